@@ -8,8 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.typing import ArrayLike
 
-from nrmsprop_optax._kernel import moving_mean
-from nrmsprop_optax._numerics import working_dtype
+from nrmsprop_optax._numerics import moving_mean, working_dtype
 
 Sides = tuple["jax.Array | None", "jax.Array | None"]
 

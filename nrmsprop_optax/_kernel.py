@@ -10,10 +10,11 @@ import optax
 from jax.typing import ArrayLike, DTypeLike
 
 from nrmsprop_optax._numerics import (
-    clip_parts,
     map_leaves,
+    moving_mean,
     real_dtype,
     saturating_cast,
+    squarable,
     working_dtype,
 )
 
@@ -47,16 +48,6 @@ class Coefficients(NamedTuple):
 def one_minus_power(rate: ArrayLike, step: ArrayLike) -> jax.Array:
     """1 − (1 − rate)^step, without the cancellation that a decay near 1 would cause."""
     return -jnp.expm1(step * jnp.log1p(jnp.negative(rate)))
-
-
-def squarable(x: jax.Array, state_dtype: DTypeLike) -> jax.Array:
-    """Clips `x`, at 2⁶² for float32, so that the square of a difference of two is finite."""
-    return clip_parts(x, 2.0 ** (jnp.finfo(state_dtype).maxexp // 2 - 2))
-
-
-def moving_mean(mean: jax.Array, x: jax.Array, rate: ArrayLike) -> jax.Array:
-    # Written with the rate alone: float32 holds 1e-6 well, and 0.999999 badly.
-    return (mean - rate * mean) + rate * x
 
 
 def nrmsprop_transformation(

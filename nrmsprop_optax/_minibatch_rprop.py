@@ -9,11 +9,12 @@ import optax
 from jax.typing import ArrayLike
 
 from nrmsprop_optax import _checks, _step_sizes
-from nrmsprop_optax._kernel import moving_mean, squarable
 from nrmsprop_optax._numerics import (
     chain_in_working_precision,
     map_leaves,
+    moving_mean,
     saturating_cast,
+    squarable,
     widened,
 )
 

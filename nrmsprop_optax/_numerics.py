@@ -1,4 +1,4 @@
-"""Dtype and tree rules that every transformation shares."""
+"""Dtype, range and tree rules that the transformations share."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
-from jax.typing import DTypeLike
+from jax.typing import ArrayLike, DTypeLike
 
 
 def working_dtype(x: Any) -> DTypeLike:
@@ -33,6 +33,16 @@ def saturating_cast(x: jax.Array, dtype: DTypeLike) -> jax.Array:
     if limit < float(jnp.finfo(x.dtype).max):
         x = clip_parts(x, limit)
     return x.astype(dtype)
+
+
+def squarable(x: jax.Array, state_dtype: DTypeLike) -> jax.Array:
+    """Clips `x`, at 2⁶² for float32, so that the square of a difference of two is finite."""
+    return clip_parts(x, 2.0 ** (jnp.finfo(state_dtype).maxexp // 2 - 2))
+
+
+def moving_mean(mean: jax.Array, x: jax.Array, rate: ArrayLike) -> jax.Array:
+    # Written with the rate alone: float32 holds 1e-6 well, and 0.999999 badly.
+    return (mean - rate * mean) + rate * x
 
 
 def map_leaves(

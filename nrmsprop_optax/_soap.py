@@ -10,9 +10,9 @@ from jax.typing import ArrayLike
 
 from nrmsprop_optax import _checks, _eigenbasis
 from nrmsprop_optax._eigenbasis import Eigenbasis
-from nrmsprop_optax._kernel import ScaleByNRMSPropState, squarable
+from nrmsprop_optax._kernel import ScaleByNRMSPropState
 from nrmsprop_optax._nrmsprop import scale_by_nrmsprop
-from nrmsprop_optax._numerics import chain_in_working_precision
+from nrmsprop_optax._numerics import chain_in_working_precision, squarable
 
 _AGE_PER_WAIT = 10
 
