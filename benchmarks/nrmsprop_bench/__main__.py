@@ -8,7 +8,6 @@ from nrmsprop_bench.errors import UserError, missing_extra
 
 def main() -> None:
     allocator.keep_freed_memory()
-    sys.unraisablehook = _drop_late_callbacks
     try:
         _run_command()
     except UserError as error:
@@ -20,17 +19,13 @@ def main() -> None:
         sys.exit(130)
 
 
-def _drop_late_callbacks(unraisable: "sys.UnraisableHookArgs") -> None:
-    """After one write of a checkpoint fails, TensorStore reports the others to a closed loop."""
-    if str(unraisable.exc_value) != "Event loop is closed":
-        sys.__unraisablehook__(unraisable)
-
-
 def _run_command() -> None:
     try:
         from nrmsprop_bench import cli
+        from nrmsprop_bench.training import checkpoints
     except ModuleNotFoundError as error:
         raise missing_extra("bench", error.name) from error
+    checkpoints.silence_orbax()
     cli.run(sys.argv[1:])
 
 

@@ -44,7 +44,7 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     """Writes an object with its format version, one top-level key to a line."""
     lines = (
         f"{json.dumps(key)}: {json.dumps(value, allow_nan=False)}"
-        for key, value in {"format": FORMAT, **content}.items()
+        for key, value in with_format(content).items()
     )
     write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -55,6 +55,10 @@ def read_json(path: Path) -> dict[str, Any]:
     except ValueError as error:
         raise UserError(f"{path} is damaged: {error}") from error
     return without_format(content, path)
+
+
+def with_format(content: dict[str, Any]) -> dict[str, Any]:
+    return {"format": FORMAT, **content}
 
 
 def without_format(content: Any, origin: object) -> dict[str, Any]:

@@ -92,7 +92,7 @@ def machines(environments: Iterable[dict[str, Any]]) -> str:
     """A sentence for each distinct set-up."""
     sentences = {
         f"Run on {about['device_count']} × {about['device_kind']} "
-        f"({about['processor']}, {about['cores']} cores) with "
+        f"({about['processor']}, {about['cores']} core{'s' * (about['cores'] != 1)}) with "
         + ", ".join(f"{name} {version}" for name, version in about["versions"].items())
         + "."
         for about in environments

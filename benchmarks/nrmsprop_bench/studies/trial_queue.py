@@ -94,13 +94,13 @@ class TrialQueue:
         is_first_claim: bool,
     ) -> None:
         def stop_if_finished() -> None:
-            if name in self._results():
+            if any("record" in trial.user_attrs for trial in self._trials_of(name)):
                 raise FinishedElsewhere
 
         point = {"learning_rate": config.learning_rate, "weight_decay": config.weight_decay}
         trial = self._study.ask({key: FloatDistribution(x, x) for key, x in point.items()})
         trial.set_user_attr("run", name)
-        claims = [other.number for other in self._trials() if other.user_attrs.get("run") == name]
+        claims = [other.number for other in self._trials_of(name)]
         try:
             if is_first_claim and min(claims) < trial.number:
                 raise FinishedElsewhere  # Two workers chose it at once; the earlier keeps it.
@@ -109,12 +109,15 @@ class TrialQueue:
         except FinishedElsewhere:
             self._study.tell(trial, state=TrialState.FAIL)
             return
-        trial.set_user_attr("record", {"format": files.FORMAT, **dataclasses.asdict(record)})
+        trial.set_user_attr("record", files.with_format(dataclasses.asdict(record)))
         score = record.final_score("validation")
         self._study.tell(trial, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
 
     def _trials(self) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False)
+
+    def _trials_of(self, name: str) -> list[FrozenTrial]:
+        return [trial for trial in self._trials() if trial.user_attrs.get("run") == name]
 
     def _results(self) -> dict[str, RunRecord]:
         results = {}

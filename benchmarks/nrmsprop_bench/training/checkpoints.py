@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,19 @@ from nrmsprop_bench.errors import UserError, require
 from nrmsprop_bench.records import Epoch, RunConfig
 from nrmsprop_bench.training.steps import TrainState
 
-# Orbax warns of each save that a kill cut off, and logs a traceback for each error that it raises.
-logging.getLogger("absl").setLevel(logging.CRITICAL)
-logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+
+def silence_orbax() -> None:
+    """Leaves our own error as the only word on a failed save. It affects the whole process."""
+    # Orbax warns of each save that a kill cut off, and logs a traceback for each of its errors.
+    logging.getLogger("absl").setLevel(logging.CRITICAL)
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    sys.unraisablehook = _drop_late_callbacks
+
+
+def _drop_late_callbacks(unraisable: "sys.UnraisableHookArgs") -> None:
+    """After one write of a checkpoint fails, TensorStore reports the others to a closed loop."""
+    if str(unraisable.exc_value) != "Event loop is closed":
+        sys.__unraisablehook__(unraisable)
 
 
 def _manager(folder: Path) -> Any:
@@ -33,12 +44,11 @@ def _manager(folder: Path) -> Any:
 def save(folder: Path, config: RunConfig, state: TrainState, epochs: list[Epoch]) -> None:
     """Orbax removes the previous checkpoint only after this one is complete."""
     progress = {
-        "format": files.FORMAT,
         "config": dataclasses.asdict(config),
         "epochs": [dataclasses.asdict(epoch) for epoch in epochs],
     }
     items = ocp.args.Composite(
-        state=ocp.args.StandardSave(state), progress=ocp.args.JsonSave(progress)
+        state=ocp.args.StandardSave(state), progress=ocp.args.JsonSave(files.with_format(progress))
     )
     try:
         folder.mkdir(parents=True, exist_ok=True)
