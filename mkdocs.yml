@@ -10,6 +10,7 @@ nav:
   - benchmarks.md
   - data.md
   - results.md
+  - paper.md
   - patterns.md
   - speed.md
   - architecture.md

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
+import paper_tables
 from nrmsprop_bench import files, records
-from nrmsprop_bench.report import classes, compare, curves, patterns, speed, tune
+from nrmsprop_bench.report import compare, curves, patterns, speed, tune
 from nrmsprop_bench.report.document import Table
 
 ROOT = Path(__file__).parents[1]
@@ -36,14 +37,9 @@ def ablation(folder: Path) -> Table:
     return Table(["Variant", *header], rows)
 
 
-def class_summary(folder: Path) -> Table:
-    runs = compare.read(folder)
-    return classes.summary(compare.confusions(runs), runs[0].class_names)
-
-
-def throughput(folder: Path, *others: str) -> Table:
+def throughput(folder: Path) -> Table:
     rows = []
-    for study in [*sorted(folder.iterdir()), *(RESULTS / other for other in others)]:
+    for study in folder.iterdir():
         (run,) = records.by_optimizer(compare.read(study))["nrmsprop"]
         config = run.config
         rows.append(
@@ -85,14 +81,28 @@ def proben1(folder: Path, offset: str) -> Table:
     return Table(["Method", *names], rows)
 
 
+def tuned_pair(folder: Path, ours: str, theirs: str) -> Table:
+    """One pair of optimizers on each tuned workload."""
+    rows = []
+    for study in map(tune.Study.read, sorted(folder.iterdir())):
+        first = study.trials[0]
+        workload = f"{first.config.dataset} {first.config.model}: {curves.score_name(first)}"
+        runs = (study.runs_of(optimizer, study.epochs) for optimizer in (ours, theirs))
+        rows.append([workload, tune.comparison(*runs)])
+    return Table(["Workload", f"{ours} less {theirs}"], sorted(rows))
+
+
 def _speed(folder: Path) -> speed.Json:
     return files.read_json(folder / "speed.json")
 
 
 TABLES: dict[str, Callable[..., Table]] = {
     "ablation": ablation,
-    "classes": class_summary,
     "compare": lambda folder: compare.summary(compare.read(folder)),
+    "paper-f1": paper_tables.f1_scores,
+    "paper-long": paper_tables.long_run,
+    "paper-powers": paper_tables.powers,
+    "paper-short": paper_tables.short_run,
     "patterns": pattern_set,
     "proben1": proben1,
     "speed-compile": lambda folder: speed.compile_table(_speed(folder)),
@@ -103,7 +113,7 @@ TABLES: dict[str, Callable[..., Table]] = {
     "speed-step": lambda folder: speed.step_table(_speed(folder)["training"]),
     "throughput": throughput,
     "tune": lambda folder: tune.summary(tune.Study.read(folder)),
-    "tune-pairs": lambda folder: tune.every_pair(tune.Study.read(folder)),
+    "tune-pair": tuned_pair,
     "tune-target": lambda folder: tune.to_target(tune.Study.read(folder)),
 }
 

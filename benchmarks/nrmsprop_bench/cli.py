@@ -37,10 +37,14 @@ _COMMANDS: dict[str, Any] = {
 }
 
 
-def run(arguments: Sequence[str]) -> None:
-    tyro.extras.subcommand_cli_from_dict(
+def parse(arguments: Sequence[str]) -> Any:
+    return tyro.extras.subcommand_cli_from_dict(
         _COMMANDS,
         prog="nrmsprop-bench",
         description="Benchmarks of NRMSProp and Rprop against Optax's optimizers.",
         args=arguments,
-    ).run()
+    )
+
+
+def run(arguments: Sequence[str]) -> None:
+    parse(arguments).run()

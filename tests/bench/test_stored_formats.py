@@ -63,7 +63,8 @@ def test_a_stored_tuning_study_opens_whole():
         assert queue.finish(configs, train=None, on_stored=lambda *_: None) == stored
 
 
-def test_the_docs_show_what_the_stored_records_hold():
+def test_the_docs_show_what_the_stored_records_hold(monkeypatch):
+    monkeypatch.syspath_prepend(BENCHMARKS)
     script = runpy.run_path(str(BENCHMARKS / "update_docs.py"))
     for page in script["PAGES"]:
         text = page.read_text("utf-8")

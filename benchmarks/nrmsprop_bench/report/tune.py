@@ -68,7 +68,7 @@ def paired_differences(ours: Sequence[RunRecord], theirs: Sequence[RunRecord]) -
     return [a[seed] - b[seed] for seed in sorted(a.keys() & b.keys())]
 
 
-def _comparison(ours: Sequence[RunRecord], theirs: Sequence[RunRecord]) -> str:
+def comparison(ours: Sequence[RunRecord], theirs: Sequence[RunRecord]) -> str:
     if not ours or not theirs:
         return MISSING
     differences = paired_differences(ours, theirs)
@@ -94,7 +94,7 @@ def summary(study: Study) -> Table:
                 f"{config.weight_decay:g}",
                 edges(winners[optimizer], trials),
                 mean_and_interval(list(curves.final_scores(runs, "test").values())),
-                "baseline" if optimizer == study.baseline else _comparison(runs, baseline),
+                "baseline" if optimizer == study.baseline else comparison(runs, baseline),
             ]
         )
     score = f"Test {curves.score_name(study.trials[0])}"
@@ -104,7 +104,7 @@ def summary(study: Study) -> Table:
 def every_pair(study: Study) -> Table:
     runs = {name: study.runs_of(name, study.epochs) for name in study.optimizers}
     rows = [
-        [ours, theirs, _comparison(runs[ours], runs[theirs])]
+        [ours, theirs, comparison(runs[ours], runs[theirs])]
         for index, ours in enumerate(runs)
         for theirs in study.optimizers[:index]
     ]
