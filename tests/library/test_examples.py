@@ -16,7 +16,8 @@ import nrmsprop_optax
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# The sample in architecture.md needs the benchmarks, and is run with their tests.
+PAGES = sorted({ROOT / "README.md", *ROOT.glob("docs/*.md")} - {ROOT / "docs/architecture.md"})
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
