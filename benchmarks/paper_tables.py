@@ -68,7 +68,7 @@ def f1_scores(folder: Path) -> Table:
         [
             optimizer,
             f"{theirs:.2f}",
-            f"{f1[optimizer].max():.3f} ({names[f1[optimizer].argmax()]})",
+            classes.named_score(f1[optimizer], int(f1[optimizer].argmax()), names),
             MISSING if optimizer in RIVALS else f"{np.sum(f1[optimizer] > rivals)} of {len(names)}",
             classes.most_confused(confusions[optimizer], names),
         ]

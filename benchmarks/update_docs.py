@@ -25,11 +25,13 @@ _TABLE = re.compile(r"^(<!-- table: (.+) -->)\n\n(?:\|.*\n)*", re.MULTILINE)
 _FIGURE = re.compile(r"figures/([\w-]+\.png)")
 
 
+def _workload(run: records.RunRecord) -> str:
+    return f"{run.config.dataset} {run.config.model}: {curves.score_name(run)}"
+
+
 def ablation(folder: Path) -> Table:
     workloads = [records.read_records(path) for path in sorted(folder.iterdir())]
-    header = [
-        f"{w[0].config.dataset} {w[0].config.model}: {curves.score_name(w[0])}" for w in workloads
-    ]
+    header = [_workload(runs[0]) for runs in workloads]
     rows = []
     for runs in zip(*workloads, strict=True):
         scores = [curves.final_scores([run], "validation").get(run.config.seed) for run in runs]
@@ -84,11 +86,9 @@ def proben1(folder: Path, offset: str) -> Table:
 def tuned_pair(folder: Path, ours: str, theirs: str) -> Table:
     """One pair of optimizers on each tuned workload."""
     rows = []
-    for study in map(tune.Study.read, sorted(folder.iterdir())):
-        first = study.trials[0]
-        workload = f"{first.config.dataset} {first.config.model}: {curves.score_name(first)}"
+    for study in map(tune.Study.read, folder.iterdir()):
         runs = (study.runs_of(optimizer, study.epochs) for optimizer in (ours, theirs))
-        rows.append([workload, tune.comparison(*runs)])
+        rows.append([_workload(study.trials[0]), tune.comparison(*runs)])
     return Table(["Workload", f"{ours} less {theirs}"], sorted(rows))
 
 

@@ -1,7 +1,6 @@
 """The docs' samples of the benchmarks run, and rerun what was published."""
 
 import dataclasses
-import re
 import runpy
 import shlex
 import subprocess
@@ -19,10 +18,9 @@ from nrmsprop_bench.studies.patterns import Patterns
 from nrmsprop_bench.studies.speed import Speed
 from nrmsprop_bench.studies.tune import Tune
 from nrmsprop_bench.training.hosts import Cluster
+from pages import ARCHITECTURE, PAGES, ROOT, samples
 
-ROOT = Path(__file__).parents[2]
 RESULTS = ROOT / "benchmarks/results"
-SAMPLE = re.compile(r"^```sh\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 # Bash expands the loops and starts no program. Installing and testing are what CI itself does.
 STAND_INS = """
@@ -57,17 +55,17 @@ def tiny_model(monkeypatch):
     monkeypatch.setitem(models.MODELS, "tiny", Tiny)
 
 
-def documented(program):
-    pages = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    script = "".join(sample for page in pages for sample in SAMPLE.findall(page.read_text("utf-8")))
+def documented_calls():
+    script = "".join(sample for page in PAGES for sample in samples(page, "sh"))
     calls = subprocess.check_output(["bash", "-c", STAND_INS + script], text=True).splitlines()
     by_program = {"nrmsprop-bench": [], "benchmarks/ablations.py": []}
     for name, *arguments in map(shlex.split, calls):
         by_program[name].append(arguments)
-    return by_program[program]
+    return by_program
 
 
-COMMANDS = {" ".join(arguments): cli.parse(arguments) for arguments in documented("nrmsprop-bench")}
+CALLS = documented_calls()
+COMMANDS = {" ".join(arguments): cli.parse(arguments) for arguments in CALLS["nrmsprop-bench"]}
 
 
 def shrunk(command):
@@ -91,7 +89,7 @@ def test_a_command_runs_at_a_tiny_size(line):
 
 
 @pytest.mark.usefixtures("tiny_model")
-@pytest.mark.parametrize("arguments", documented("benchmarks/ablations.py"), ids=" ".join)
+@pytest.mark.parametrize("arguments", CALLS["benchmarks/ablations.py"], ids=" ".join)
 def test_an_ablation_runs_its_published_variants(arguments, monkeypatch):
     digits = data.load("digits")
     monkeypatch.setattr(data, "load", lambda *_: digits)
@@ -107,8 +105,7 @@ def test_an_ablation_runs_its_published_variants(arguments, monkeypatch):
 
 
 def test_the_architecture_page_adds_an_optimizer_a_model_and_a_data_set():
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
-    (sample,) = re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)
+    (sample,) = samples(ARCHITECTURE, "python")
     Path("sample.py").write_text(sample)
     with (
         mock.patch.dict(optimizers.OPTIMIZERS),

@@ -1,11 +1,9 @@
 """The examples, the docstrings and the Python samples in the docs."""
 
 import doctest
-import re
 import runpy
 import subprocess
 import sys
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -13,11 +11,7 @@ import numpy as np
 import pytest
 
 import nrmsprop_optax
-
-ROOT = Path(__file__).parents[2]
-SAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
-# The sample in architecture.md needs the benchmarks, and is run with their tests.
-PAGES = sorted({ROOT / "README.md", *ROOT.glob("docs/*.md")} - {ROOT / "docs/architecture.md"})
+from pages import ARCHITECTURE, PAGES, ROOT, samples
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
@@ -48,12 +42,14 @@ def test_docstring_example(name):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if SAMPLE.search(page.read_text("utf-8"))], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if page != ARCHITECTURE and samples(page, "python")],
+    ids=lambda p: p.name,
 )
 def test_samples_in_the_docs_run(page):
     """A page's samples run in order, and check their own results."""
     namespace = {"__name__": page.stem}
-    for sample in SAMPLE.findall(page.read_text("utf-8")):
+    for sample in samples(page, "python"):
         exec(sample, namespace)
 
 

@@ -42,11 +42,15 @@ def most_confused(confusion: Confusion, names: Sequence[str]) -> str:
     )
 
 
+def named_score(scores: NDArray[np.float64], index: int, names: Sequence[str]) -> str:
+    return f"{scores[index]:.3f} ({names[index]})"
+
+
 def summary(confusions: dict[str, Confusion], names: Sequence[str]) -> Table:
     rows = []
     for optimizer, confusion in confusions.items():
         f1 = metrics(confusion)[2]
-        best, worst = (f"{f1[i]:.3f} ({names[i]})" for i in (f1.argmax(), f1.argmin()))
+        best, worst = (named_score(f1, int(i), names) for i in (f1.argmax(), f1.argmin()))
         rows.append([optimizer, f"{f1.mean():.3f}", best, worst, most_confused(confusion, names)])
     return Table(["Optimizer", "Mean F1", "Best F1", "Worst F1", "Most confused pairs"], rows)
 
