@@ -1,0 +1,51 @@
+"""Folders that format 1's release wrote open under their default names, report and resume."""
+
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+from command import figures, record, run
+from pages import ROOT
+
+FIXTURES = ROOT / "tests/format1"
+MADE = runpy.run_path(str(FIXTURES / "make.py"))
+FINISHED = Path("results/digits-mlp-6ecba190")
+KILLED = Path("results/digits-mlp-02af60ab")
+TUNED = Path("results/tune-digits-mlp-f0fc26b2")
+
+
+@pytest.fixture(autouse=True)
+def stored(private_folders):
+    """The records keep their bytes, and no other folder is made."""
+    shutil.copytree(FIXTURES / "results", "results")
+    before = {path: path.read_bytes() for path in Path("results").glob("*/*/*.json")}
+    yield
+    assert {path: path.read_bytes() for path in before} == before
+    assert set(Path("results").iterdir()) == {FINISHED, KILLED, TUNED}
+
+
+def test_a_finished_comparison_reports_and_takes_more_runs(capsys):
+    run(f"{MADE['FINISHED']} sgd")
+    assert capsys.readouterr().out.count("already done") == 4
+    report = (FINISHED / "report.md").read_text("utf-8")
+    assert "| sgd | 2 |" in report
+    old_rows = (FIXTURES / FINISHED / "report.md").read_text("utf-8").splitlines()[6:8]
+    assert all(row in report for row in old_rows)
+
+
+def test_a_killed_run_ends_as_the_unbroken_one_did(capsys):
+    run(f"{MADE['KILLED']} --optimizers sgd nrmsprop_soap")
+    assert capsys.readouterr().out.count("resuming after epoch 2") == 2
+    resumed, unbroken = record(KILLED, "sgd-seed0"), record(FIXTURES / "unbroken", "sgd-seed0")
+    assert figures(resumed) == [pytest.approx(epoch, rel=1e-4) for epoch in figures(unbroken)]
+    losses = [epoch["train_loss"] for epoch in figures(record(KILLED, "nrmsprop_soap-seed0"))]
+    assert losses[3] < losses[1]
+
+
+def test_a_tuning_study_is_not_run_again_and_takes_more_seeds(capsys):
+    run(MADE["TUNED"])
+    assert "train loss" not in capsys.readouterr().out
+    run(MADE["TUNED"].replace("--seeds 0 1", "--seeds 0 1 2"))
+    assert "seeds 0, 1, 2" in (TUNED / "report.md").read_text("utf-8")
