@@ -12,6 +12,7 @@ from jax.typing import ArrayLike, DTypeLike
 from nrmsprop_optax._numerics import (
     map_leaves,
     moving_mean,
+    nan_unless_finite,
     real_dtype,
     saturating_cast,
     squarable,
@@ -43,6 +44,7 @@ class Coefficients(NamedTuple):
     nu_weight: ArrayLike
     eps: ArrayLike
     eps_root: ArrayLike
+    floor_weight: ArrayLike | None = None  # The root is at least |floor_weight · μ|.
 
 
 def one_minus_power(rate: ArrayLike, step: ArrayLike) -> jax.Array:
@@ -102,22 +104,28 @@ def _update_tree(
 def _update_leaf(
     scalars: Coefficients, gradient: jax.Array, mu: jax.Array, nu: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
-    c = Coefficients(*(jnp.asarray(scalar, nu.dtype) for scalar in scalars))
+    c: Coefficients = jax.tree.map(lambda scalar: jnp.asarray(scalar, nu.dtype), scalars)
     dtype = jnp.result_type(gradient, mu, nu)
     g = squarable(gradient.astype(dtype), nu.dtype)
 
     # `nu` and the update read the new `mu` alone, so XLA overwrites the state in place.
-    new_mu = moving_mean(mu.astype(dtype), g, c.mu_rate)
-    surprise = g - new_mu
-    new_nu = moving_mean(nu, (surprise.conj() * surprise).real, c.nu_rate)
+    new_mu = moving_mean(mu.astype(dtype), g, c.mu_rate) + nan_unless_finite(gradient)
+    new_nu = moving_mean(nu, _squared(g - new_mu), c.nu_rate)
 
     direction = c.mu_weight * new_mu + c.gradient_weight * g
-    update = direction / _denominator(c.nu_weight * new_nu + c.eps_root, c.eps)
+    spread = c.nu_weight * new_nu
+    if c.floor_weight is not None:
+        spread = jnp.maximum(spread, _squared(c.floor_weight * new_mu))
+    update = direction / _denominator(spread + c.eps_root, c.eps)
     return (
         saturating_cast(update, gradient.dtype),
         saturating_cast(new_mu, mu.dtype),
         new_nu.astype(nu.dtype),
     )
+
+
+def _squared(x: jax.Array) -> jax.Array:
+    return (x.conj() * x).real
 
 
 def _denominator(spread: jax.Array, eps: ArrayLike) -> jax.Array:

@@ -13,7 +13,7 @@ from nrmsprop_optax._numerics import (
     chain_in_working_precision,
     map_leaves,
     moving_mean,
-    saturating_cast,
+    nan_unless_finite,
     squarable,
     widened,
 )
@@ -146,9 +146,10 @@ def _update_leaf(
 ) -> tuple[jax.Array, ...]:
     net_signs = _step_sizes.signs_of(votes)
     steps = _step_sizes.adapted(steps, jnp.where(full, net_signs * signs, 0), rule)
-    parts = saturating_cast(_step_sizes.split_parts(gradient), mean.dtype)
+    parts = widened(_step_sizes.split_parts(gradient))
+    parts = (squarable(parts, mean.dtype) + nan_unless_finite(parts)).astype(mean.dtype)
     steps = _step_sizes.with_nans_of(parts, steps)
-    mean = moving_mean(mean, squarable(parts, mean.dtype), mean_rate.astype(mean.dtype))
+    mean = moving_mean(mean, parts, mean_rate.astype(mean.dtype))
     # The mean of a dead unit keeps its sign as it fades, and would move it at full speed.
     direction = jnp.where(parts == 0, 0, _step_sizes.signs_of(mean))
     return (

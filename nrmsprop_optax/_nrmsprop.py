@@ -1,6 +1,7 @@
 """NRMSProp with the paper's constants in the places that they have in Adam."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -12,23 +13,28 @@ from nrmsprop_optax._kernel import Coefficients, nrmsprop_transformation, one_mi
 from nrmsprop_optax._numerics import chain_in_working_precision
 
 
-def _coefficients(
-    t: jax.Array,
-    mu_rate: jax.Array,
-    nu_rate: jax.Array,
-    eps: jax.Array,
-    eps_root: jax.Array,
-) -> Coefficients:
-    mu_weight = 1 / one_minus_power(mu_rate, t)
-    nu_weight = 1 / one_minus_power(nu_rate, t)
-    return Coefficients(mu_rate, nu_rate, mu_weight, 0.0, nu_weight, eps, eps_root)
+@dataclass(frozen=True)
+class _Rule:
+    """The scalars of step t. Equal rules share one compiled kernel."""
 
+    nesterov: bool
+    bounded: bool
 
-def _nesterov_coefficients(t: jax.Array, mu_rate: jax.Array, *others: jax.Array) -> Coefficients:
-    return _coefficients(t, mu_rate, *others)._replace(
-        mu_weight=(1 - mu_rate) / one_minus_power(mu_rate, t + 1),
-        gradient_weight=mu_rate / one_minus_power(mu_rate, t),
-    )
+    def __call__(
+        self, t: jax.Array, mu_rate: jax.Array, nu_rate: jax.Array, eps: jax.Array, root: jax.Array
+    ) -> Coefficients:
+        unbias = 1 / one_minus_power(mu_rate, t)
+        ahead = (1 - mu_rate) / one_minus_power(mu_rate, t + 1)
+        return Coefficients(
+            mu_rate,
+            nu_rate,
+            mu_weight=ahead if self.nesterov else unbias,
+            gradient_weight=mu_rate * unbias if self.nesterov else 0.0,
+            nu_weight=1 / one_minus_power(nu_rate, t),
+            eps=eps,
+            eps_root=root,
+            floor_weight=unbias if self.bounded else None,
+        )
 
 
 def scale_by_nrmsprop(
@@ -38,6 +44,7 @@ def scale_by_nrmsprop(
     eps_root: ArrayLike = 1e-16,
     *,
     nesterov: bool = True,
+    bounded: bool = True,
     mu_dtype: DTypeLike | None = None,
 ) -> optax.GradientTransformationExtraArgs:
     """Rescales gradients as `nrmsprop` does, without the learning rate and the sign flip.
@@ -48,6 +55,7 @@ def scale_by_nrmsprop(
         eps: Added to the denominator, outside the root.
         eps_root: Added to the denominator, under the root.
         nesterov: Whether to look one step ahead along the mean.
+        bounded: Whether a steady gradient moves a weight at no more than the rate.
         mu_dtype: Dtype in which real leaves store the mean. By default, that of the
             parameters, and at least float32.
 
@@ -61,7 +69,7 @@ def scale_by_nrmsprop(
         >>> import jax.numpy as jnp
         >>> import optax
         >>> from nrmsprop_optax import scale_by_nrmsprop
-        >>> solver = optax.chain(scale_by_nrmsprop(nesterov=False), optax.scale(-0.09))
+        >>> solver = optax.chain(scale_by_nrmsprop(nesterov=False), optax.scale(-0.1))
         >>> grads = jnp.array([5.0, -0.01])
         >>> updates, _ = solver.update(grads, solver.init(grads))
         >>> print(*(f"{update:.3f}" for update in updates))
@@ -73,9 +81,7 @@ def scale_by_nrmsprop(
         _checks.non_negative("eps", eps),
         _checks.non_negative("eps_root", eps_root),
     )
-    if nesterov:
-        return nrmsprop_transformation(_nesterov_coefficients, hyperparameters, mu_dtype)
-    return nrmsprop_transformation(_coefficients, hyperparameters, mu_dtype)
+    return nrmsprop_transformation(_Rule(nesterov, bounded), hyperparameters, mu_dtype)
 
 
 def nrmsprop(
@@ -86,6 +92,7 @@ def nrmsprop(
     eps_root: ArrayLike = 1e-16,
     *,
     nesterov: bool = True,
+    bounded: bool = True,
     mu_dtype: DTypeLike | None = None,
 ) -> optax.GradientTransformationExtraArgs:
     """The NRMSProp optimizer.
@@ -97,11 +104,11 @@ def nrmsprop(
         μ ← b1 μ + (1 − b1) g
         s ← b2 s + (1 − b2) |g − μ|²
         m = b1 μ / (1 − b1ᵗ⁺¹) + (1 − b1) g / (1 − b1ᵗ)
-        update = −learning_rate · m / (√(s / (1 − b2ᵗ) + eps_root) + eps)
+        v = max(s / (1 − b2ᵗ), |μ / (1 − b1ᵗ)|²)
+        update = −learning_rate · m / (√(v + eps_root) + eps)
 
-    This is AdaBelief with Nadam's look-ahead. It follows the paper's prose, because the
-    paper's equations (`nrmsprop_as_printed`) train worse than Adam. Unlike Adam's, its step is
-    not bounded by the learning rate: it grows while the gradient stays constant.
+    It follows the paper's prose, because the paper's equations (`nrmsprop_as_printed`) train
+    worse than Adam. The maximum makes a steady gradient move a weight at the rate, as in Adam.
 
     Args:
         learning_rate: A non-negative rate, or a schedule.
@@ -110,6 +117,8 @@ def nrmsprop(
         eps: Added to the denominator, outside the root.
         eps_root: Added to the denominator, under the root.
         nesterov: Whether to look ahead. If not, m = μ / (1 − b1ᵗ).
+        bounded: If not, v = s / (1 − b2ᵗ). That is AdaBelief, whose step grows without limit
+            while the gradient stays constant.
         mu_dtype: Dtype in which real leaves store μ. By default, that of the parameters, and
             at least float32.
 
@@ -140,7 +149,9 @@ def nrmsprop(
         in deep learning](https://doi.org/10.1038/s41598-023-35663-x), 2023.
     """
     return chain_in_working_precision(
-        scale_by_nrmsprop(b1, b2, eps, eps_root, nesterov=nesterov, mu_dtype=mu_dtype),
+        scale_by_nrmsprop(
+            b1, b2, eps, eps_root, nesterov=nesterov, bounded=bounded, mu_dtype=mu_dtype
+        ),
         optax.scale_by_learning_rate(_checks.rate("learning_rate", learning_rate)),
     )
 
@@ -153,6 +164,7 @@ def nrmspropw(
     eps_root: ArrayLike = 1e-16,
     *,
     nesterov: bool = True,
+    bounded: bool = True,
     mu_dtype: DTypeLike | None = None,
     weight_decay: optax.ScalarOrSchedule = 1e-4,
     mask: Any | Callable[[optax.Params], Any] | None = None,
@@ -170,6 +182,7 @@ def nrmspropw(
         eps: Added to the denominator, outside the root.
         eps_root: Added to the denominator, under the root.
         nesterov: Whether to look one step ahead along the mean.
+        bounded: Whether a steady gradient moves a weight at no more than the rate.
         mu_dtype: Dtype in which real leaves store the mean.
         weight_decay: A non-negative strength, or a schedule.
         mask: A tree of booleans that is a prefix of the parameters, or a function that makes
@@ -197,7 +210,9 @@ def nrmspropw(
         Regularization](https://arxiv.org/abs/1711.05101), 2019.
     """
     return chain_in_working_precision(
-        scale_by_nrmsprop(b1, b2, eps, eps_root, nesterov=nesterov, mu_dtype=mu_dtype),
+        scale_by_nrmsprop(
+            b1, b2, eps, eps_root, nesterov=nesterov, bounded=bounded, mu_dtype=mu_dtype
+        ),
         optax.add_decayed_weights(_checks.rate("weight_decay", weight_decay), mask),
         optax.scale_by_learning_rate(_checks.rate("learning_rate", learning_rate)),
     )

@@ -40,6 +40,11 @@ def squarable(x: jax.Array, state_dtype: DTypeLike) -> jax.Array:
     return clip_parts(x, 2.0 ** (jnp.finfo(state_dtype).maxexp // 2 - 2))
 
 
+def nan_unless_finite(x: jax.Array) -> jax.Array:
+    """0 or NaN. Added after `squarable`, it keeps an infinity from passing for a huge number."""
+    return x - x
+
+
 def moving_mean(mean: jax.Array, x: jax.Array, rate: ArrayLike) -> jax.Array:
     # Written with the rate alone: float32 holds 1e-6 well, and 0.999999 badly.
     return (mean - rate * mean) + rate * x

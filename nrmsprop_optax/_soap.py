@@ -12,7 +12,7 @@ from nrmsprop_optax import _checks, _eigenbasis
 from nrmsprop_optax._eigenbasis import Eigenbasis
 from nrmsprop_optax._kernel import ScaleByNRMSPropState
 from nrmsprop_optax._nrmsprop import scale_by_nrmsprop
-from nrmsprop_optax._numerics import chain_in_working_precision, squarable
+from nrmsprop_optax._numerics import chain_in_working_precision, nan_unless_finite, squarable
 
 _AGE_PER_WAIT = 10
 
@@ -40,7 +40,8 @@ def nrmsprop_soap(
     eps_root: ArrayLike = 1e-16,
     *,
     nesterov: bool = True,
-    weight_decay: optax.ScalarOrSchedule = 1e-4,
+    bounded: bool = True,
+    weight_decay: optax.ScalarOrSchedule = 0.0,
     mask: Any | Callable[[optax.Params], Any] | None = None,
     covariance_decay: ArrayLike = 0.99,
     refresh_every: ArrayLike = 40,
@@ -69,6 +70,7 @@ def nrmsprop_soap(
         eps: Added to the denominator, outside the root.
         eps_root: Added to the denominator, under the root.
         nesterov: Whether to look one step ahead along the mean.
+        bounded: Whether a steady gradient moves a weight at no more than the rate.
         weight_decay: A non-negative strength of decoupled decay, or a schedule.
         mask: Which leaves decay, as in `nrmspropw`.
         covariance_decay: Decay of the covariances, in [0, 1).
@@ -102,7 +104,7 @@ def nrmsprop_soap(
     References:
         Vyas et al., SOAP: Improving and Stabilizing Shampoo using Adam, 2024.
     """
-    plain = scale_by_nrmsprop(b1, b2, eps, eps_root, nesterov=nesterov)
+    plain = scale_by_nrmsprop(b1, b2, eps, eps_root, nesterov=nesterov, bounded=bounded)
     covariance_rate = 1 - _checks.decay("covariance_decay", covariance_decay)
     refresh_every = _checks.positive_integer("refresh_every", refresh_every)
     _checks.non_negative("max_side", max_side)
@@ -147,6 +149,7 @@ def _enter(
     for leaf, eigenbasis in enumerate(state.eigenbases):
         if leaves[leaf] is not None and _eigenbasis.is_rotated(eigenbasis):
             gradient = squarable(leaves[leaf], jax.tree.leaves(eigenbasis)[0].dtype)
+            gradient += nan_unless_finite(leaves[leaf])
             leaves[leaf] = _eigenbasis.rotate(gradient, eigenbasis.bases)
             eigenbases[leaf] = _eigenbasis.observe(eigenbasis, gradient, covariance_rate)
     return structure.unflatten(leaves), tuple(eigenbases)

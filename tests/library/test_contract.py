@@ -167,7 +167,7 @@ def test_tiny_gradients(name, optimizer):
 
 def test_fp16_updates_stay_finite(factory):
     huge = {key: 1e9 for key in ("learning_rate", "max_step_size") if key in arguments(factory)}
-    optimizer = factory(**huge) if huge else factory(b2=0.0)
+    optimizer = factory(**huge) if huge else factory(b2=0.0, bounded=False)
     updates, _ = run(optimizer, [jnp.full(SHAPE, 6e4, jnp.float16)] * 200)
     assert np.abs(updates).max() == jnp.finfo(jnp.float16).max
 
@@ -180,6 +180,17 @@ def test_nan_shows_at_once_and_apply_if_finite_recovers(optimizer):
     updates, _ = run(guarded, [good[0], bad, *good[1:]], None, [0] * 4, jax.jit(guarded.update))
     np.testing.assert_array_equal(updates.pop(1), 0)
     assert_close(updates, run(optimizer, good, values=[0] * 3)[0])
+
+
+@pytest.mark.parametrize("shape", [SHAPE, (3,)])
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.float16])
+def test_an_infinity_shows_as_nan_unless_only_its_sign_counts(name, optimizer, shape, dtype):
+    first, second = normal(shape, 2, dtype)
+    (_, update), _ = run(optimizer, [first, second.at[1].set(-jnp.inf)])
+    if name.startswith(("rprop", "scale_by_rprop")):
+        np.testing.assert_array_equal(update, run(optimizer, [first, second.at[1].set(-1)])[0][1])
+    else:
+        assert jnp.isnan(update[1]).all()
 
 
 def test_complex_parameters(name, optimizer):
@@ -338,7 +349,8 @@ BAD_VALUES = {
 
 
 def test_bad_arguments_are_named(factory):
-    for argument in arguments(factory).keys() - {"nesterov", "mu_dtype", "mask", "decay_powers"}:
+    free = {"nesterov", "bounded", "mu_dtype", "mask", "decay_powers"}
+    for argument in arguments(factory).keys() - free:
         for value in BAD_VALUES[argument]:
             with pytest.raises(ValueError, match=rf"\b{argument}\b"):
                 factory(**{argument: value})

@@ -24,7 +24,8 @@ def reference(gradients, rate=1e-3, b1=0.9, b2=0.999, eps=1e-7, eps_root=1e-16, 
         m = mu / (1 - b1**t)
         if nesterov:
             m = b1 * mu / (1 - b1 ** (t + 1)) + (1 - b1) * g / (1 - b1**t)
-        yield -rate * m / (np.sqrt(s / (1 - b2**t) + eps_root) + eps)
+        v = np.maximum(s / (1 - b2**t), abs(mu / (1 - b1**t)) ** 2)
+        yield -rate * m / (np.sqrt(v + eps_root) + eps)
 
 
 def printed_reference(gradients, powers):
@@ -73,10 +74,11 @@ def test_with_powers_it_ends_as_gradient_descent():
 
 
 @pytest.mark.parametrize("nesterov", [False, True])
-def test_it_is_adabelief(nesterov):
+def test_unbounded_it_is_adabelief(nesterov):
     with jax.enable_x64():
         gradients = jnp.stack(normal((5,), 200, np.float64))
-        _, updates = scan(nrmsprop(0.1, 0.8, 0.99, 1e-3, 1e-2, nesterov=nesterov), gradients)
+        unbounded = nrmsprop(0.1, 0.8, 0.99, 1e-3, 1e-2, nesterov=nesterov, bounded=False)
+        _, updates = scan(unbounded, gradients)
         oracle = optax.adabelief(0.1, 0.8, 0.99, 1e-3, 1e-2 * (1 - 0.99), nesterov=nesterov)
         np.testing.assert_allclose(updates, scan(oracle, gradients)[1], rtol=1e-9)
 
@@ -123,17 +125,13 @@ def test_mu_dtype_narrows_the_mean_of_real_leaves_alone(dtype):
     chex.assert_tree_all_finite((updates, state))
 
 
-def test_the_step_grows_under_a_constant_gradient():
-    _, updates = scan(nrmsprop(1.0), jnp.ones(10_000))
-    assert -updates[-1] == pytest.approx(2200, rel=0.05)
-
-
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="It is about XLA's CPU fusions.")
-def test_a_donated_update_needs_no_temporary_buffer():
-    optimizer, params = nrmsprop(), jnp.ones((300, 300))
+@pytest.mark.parametrize("factory", [nrmsprop, nrmspropw, nrmsprop_as_printed])
+def test_a_donated_update_needs_no_temporary_buffer(factory):
+    optimizer, params = factory(), jnp.ones((300, 300))
 
     def step(params, state, gradient):
-        update, state = optimizer.update(gradient, state)
+        update, state = optimizer.update(gradient, state, params)
         return optax.apply_updates(params, update), state
 
     lowered = jax.jit(step, donate_argnums=(0, 1)).lower(params, optimizer.init(params), params)

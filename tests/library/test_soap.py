@@ -25,7 +25,8 @@ def reference(gradients, b1, b2, eps, eps_root, covariance_decay, refresh_every)
         mu = b1 * mu + (1 - b1) * g
         s = b2 * s + (1 - b2) * (left.T @ (g - mu) @ right) ** 2
         m = b1 * mu / (1 - b1 ** (t + 1)) + (1 - b1) * g / (1 - b1**t)
-        yield -left @ ((left.T @ m @ right) / (np.sqrt(s / (1 - b2**t) + eps_root) + eps)) @ right.T
+        v = np.maximum(s / (1 - b2**t), (left.T @ mu @ right / (1 - b1**t)) ** 2)
+        yield -left @ ((left.T @ m @ right) / (np.sqrt(v + eps_root) + eps)) @ right.T
         if due := t - refreshed_at >= min(refresh_every, t // 10):
             refreshed_at = t
         for side, product in enumerate((g @ g.T, g.T @ g)):
