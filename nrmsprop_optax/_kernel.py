@@ -52,6 +52,20 @@ def one_minus_power(rate: ArrayLike, step: ArrayLike) -> jax.Array:
     return -jnp.expm1(step * jnp.log1p(jnp.negative(rate)))
 
 
+def initial_moments(params: optax.Params, mu_dtype: DTypeLike | None) -> ScaleByNRMSPropState:
+    def init_mu(param: jax.Array) -> jax.Array:
+        # A real `mu_dtype` would drop the imaginary part of a complex leaf.
+        if mu_dtype is None or jnp.iscomplexobj(param):
+            return jnp.zeros_like(param, working_dtype(param))
+        return jnp.zeros_like(param, jax.dtypes.canonicalize_dtype(mu_dtype))
+
+    return ScaleByNRMSPropState(
+        count=jnp.zeros([], jnp.int32),
+        mu=jax.tree.map(init_mu, params),
+        nu=jax.tree.map(lambda p: jnp.zeros_like(p, real_dtype(working_dtype(p))), params),
+    )
+
+
 def nrmsprop_transformation(
     coefficients: Callable[..., Coefficients],
     hyperparameters: tuple[ArrayLike, ...],
@@ -59,18 +73,8 @@ def nrmsprop_transformation(
 ) -> optax.GradientTransformationExtraArgs:
     """The rule whose scalars at step t are `coefficients(t, *hyperparameters)`."""
 
-    def init_mu(param: jax.Array) -> jax.Array:
-        # A real `mu_dtype` would drop the imaginary part of a complex leaf.
-        if mu_dtype is None or jnp.iscomplexobj(param):
-            return jnp.zeros_like(param, working_dtype(param))
-        return jnp.zeros_like(param, jax.dtypes.canonicalize_dtype(mu_dtype))
-
     def init(params: optax.Params) -> ScaleByNRMSPropState:
-        return ScaleByNRMSPropState(
-            count=jnp.zeros([], jnp.int32),
-            mu=jax.tree.map(init_mu, params),
-            nu=jax.tree.map(lambda p: jnp.zeros_like(p, real_dtype(working_dtype(p))), params),
-        )
+        return initial_moments(params, mu_dtype)
 
     def update(
         updates: optax.Updates,
@@ -95,13 +99,13 @@ def _update_tree(
     state: ScaleByNRMSPropState,
 ) -> tuple[optax.Updates, ScaleByNRMSPropState]:
     count = optax.safe_increment(state.count)
-    step = functools.partial(_update_leaf, coefficients(count.astype(float), *hyperparameters))
+    step = functools.partial(update_leaf, coefficients(count.astype(float), *hyperparameters))
     updates, mu, nu = map_leaves(step, gradients, state.mu, state.nu)
     return updates, ScaleByNRMSPropState(count, mu, nu)
 
 
 @jax.jit  # Leaves of one shape share a trace.
-def _update_leaf(
+def update_leaf(
     scalars: Coefficients, gradient: jax.Array, mu: jax.Array, nu: jax.Array
 ) -> tuple[jax.Array, jax.Array, jax.Array]:
     c: Coefficients = jax.tree.map(lambda scalar: jnp.asarray(scalar, nu.dtype), scalars)
@@ -115,7 +119,7 @@ def _update_leaf(
     direction = c.mu_weight * new_mu + c.gradient_weight * g
     spread = c.nu_weight * new_nu
     if c.floor_weight is not None:
-        spread = jnp.maximum(spread, _squared(c.floor_weight * new_mu))
+        spread = jnp.maximum(spread, _squared(jnp.multiply(c.floor_weight, new_mu)))
     update = direction / _denominator(spread + c.eps_root, c.eps)
     return (
         saturating_cast(update, gradient.dtype),

@@ -14,7 +14,7 @@ from nrmsprop_optax._numerics import chain_in_working_precision
 
 
 @dataclass(frozen=True)
-class _Rule:
+class Rule:
     """The scalars of step t. Equal rules share one compiled kernel."""
 
     nesterov: bool
@@ -35,6 +35,18 @@ class _Rule:
             eps_root=root,
             floor_weight=unbias if self.bounded else None,
         )
+
+
+def checked_hyperparameters(
+    b1: ArrayLike, b2: ArrayLike, eps: ArrayLike, eps_root: ArrayLike
+) -> tuple[ArrayLike, ...]:
+    """The arguments of a `Rule` that follow t."""
+    return (
+        1 - _checks.momentum_decay("b1", b1),
+        1 - _checks.decay("b2", b2),
+        _checks.non_negative("eps", eps),
+        _checks.non_negative("eps_root", eps_root),
+    )
 
 
 def scale_by_nrmsprop(
@@ -75,13 +87,8 @@ def scale_by_nrmsprop(
         >>> print(*(f"{update:.3f}" for update in updates))
         -0.100 0.100
     """
-    hyperparameters = (
-        1 - _checks.momentum_decay("b1", b1),
-        1 - _checks.decay("b2", b2),
-        _checks.non_negative("eps", eps),
-        _checks.non_negative("eps_root", eps_root),
-    )
-    return nrmsprop_transformation(_Rule(nesterov, bounded), hyperparameters, mu_dtype)
+    hyperparameters = checked_hyperparameters(b1, b2, eps, eps_root)
+    return nrmsprop_transformation(Rule(nesterov, bounded), hyperparameters, mu_dtype)
 
 
 def nrmsprop(

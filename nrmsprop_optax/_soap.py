@@ -1,19 +1,24 @@
-"""NRMSProp in the eigenbasis of each weight matrix."""
+"""NRMSProp in the leading eigendirections of each weight matrix."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
-from jax.typing import ArrayLike
+from jax.typing import ArrayLike, DTypeLike
 
-from nrmsprop_optax import _checks, _eigenbasis
-from nrmsprop_optax._eigenbasis import Eigenbasis
-from nrmsprop_optax._kernel import ScaleByNRMSPropState
-from nrmsprop_optax._nrmsprop import scale_by_nrmsprop
-from nrmsprop_optax._numerics import chain_in_working_precision, nan_unless_finite, squarable
+from nrmsprop_optax import _checks, _layout, _matrix, _stacks
+from nrmsprop_optax._kernel import ScaleByNRMSPropState, initial_moments, update_leaf
+from nrmsprop_optax._layout import DimensionNumbers
+from nrmsprop_optax._matrix import MatrixState, Settings
+from nrmsprop_optax._nrmsprop import Rule, checked_hyperparameters
+from nrmsprop_optax._numerics import chain_in_working_precision
+from nrmsprop_optax._stacks import Stack
 
+MAX_SIDE = 128
 _AGE_PER_WAIT = 10
 
 
@@ -21,68 +26,237 @@ class NRMSPropSoapState(NamedTuple):
     """State of `nrmsprop_soap`.
 
     Attributes:
-        moments: NRMSProp's state, in the coordinates of the bases.
-        eigenbases: One entry for each leaf of the parameters, in flattened order. They are
-            not shaped like the parameters, so `optax.tree.map_params` passes them over.
-        since_refresh: Updates since the bases last changed.
+        moments: NRMSProp's state, shaped like the parameters. For a matrix it is in its frames.
+        stacks: The rest, for each stack of matrices. `optax.tree.map_params` passes it over.
+        since_refresh: Updates since the frames last changed.
     """
 
     moments: ScaleByNRMSPropState
-    eigenbases: tuple[Eigenbasis, ...]
+    stacks: tuple[MatrixState, ...]
     since_refresh: jax.Array
+
+
+def scale_by_nrmsprop_soap(
+    b1: ArrayLike = 0.9,
+    b2: ArrayLike = 0.95,
+    eps: ArrayLike = 1e-12,
+    eps_root: ArrayLike = 0.0,
+    *,
+    nesterov: bool = True,
+    bounded: bool = True,
+    mu_dtype: DTypeLike | None = None,
+    covariance_decay: ArrayLike = 0.85,
+    refresh_every: ArrayLike = 10,
+    max_side: int = MAX_SIDE,
+    rank: int | None = None,
+    power: ArrayLike = 0.15,
+    rms: ArrayLike = 0.2,
+    weight_dimension_numbers: DimensionNumbers = None,
+) -> optax.GradientTransformationExtraArgs:
+    """Rescales gradients as `nrmsprop_soap` does, without the decay, the rate and the sign flip.
+
+    The arguments are those of `nrmsprop_soap`.
+
+    Returns:
+        A transformation whose state is a `NRMSPropSoapState`.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from nrmsprop_optax import scale_by_nrmsprop_soap
+        >>> scale = scale_by_nrmsprop_soap()
+        >>> grads = jnp.array([[3.0, -1.0], [0.5, 2.0]])
+        >>> updates, _ = scale.update(grads, scale.init(grads))
+        >>> print(f"{jnp.sqrt(jnp.mean(updates**2)):.2f}")
+        0.20
+    """
+    rule = Rule(nesterov, bounded)
+    hyperparameters = checked_hyperparameters(b1, b2, eps, eps_root)
+    others = (
+        1 - _checks.decay("covariance_decay", covariance_decay),
+        _checks.non_negative("power", power),
+        _checks.non_negative("rms", rms),
+    )
+    refresh_every = _checks.positive_integer("refresh_every", refresh_every)
+    _checks.non_negative("max_side", max_side)
+    if rank is not None:
+        _checks.positive_integer("rank", rank)
+
+    def stacks_of(params: optax.Params) -> tuple[Stack, ...]:
+        layouts = _layout.of_leaves(params, weight_dimension_numbers)
+        return _stacks.plan(jax.tree.leaves(params), layouts)
+
+    def init(params: optax.Params) -> NRMSPropSoapState:
+        for name, size in {"max_side": max_side, "rank": rank}.items():
+            if isinstance(size, jax.core.Tracer):
+                raise ValueError(
+                    f"{name} decides the shapes of the state, so it cannot be traced. "
+                    "List it in the static_args of optax.inject_hyperparams."
+                )
+        moments = initial_moments(params, mu_dtype)
+        mus, nus = jax.tree.leaves(moments.mu), jax.tree.leaves(moments.nu)
+        sizes = (int(max_side), rank and int(rank))
+        states = tuple(
+            _stacks.initial(
+                stack,
+                nus[stack.leaves[0]],
+                _stacks.kept_directions(stack.layouts[0], *sizes),
+                mus[stack.leaves[0]].dtype,
+            )
+            for stack in (stacks_of(moments.mu) if sizes[0] else ())
+        )
+        # `optax.tree.map_params` matches the state against that of a tree without leaves. An
+        # empty array matches any tuple there, and an empty tuple would not.
+        stored: Any = states if nus else jnp.zeros(0)
+        return NRMSPropSoapState(moments, stored, jnp.zeros([], jnp.int32))
+
+    def update(
+        updates: optax.Updates,
+        state: NRMSPropSoapState,
+        params: optax.Params | None = None,
+        **extra_args: Any,
+    ) -> Any:
+        del params, extra_args
+        stacks = stacks_of(state.moments.mu) if len(state.stacks) else ()
+        return _update_tree(rule, stacks, hyperparameters, others, refresh_every, updates, state)
+
+    return optax.GradientTransformationExtraArgs(init, update)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _update_tree(
+    rule: Rule,
+    stacks: tuple[Stack, ...],
+    hyperparameters: tuple[jax.Array, ...],
+    others: tuple[ArrayLike, ...],
+    refresh_every: ArrayLike,
+    gradients: optax.Updates,
+    state: NRMSPropSoapState,
+) -> tuple[optax.Updates, NRMSPropSoapState]:
+    count, since_refresh = optax.safe_increment(state.moments.count), state.since_refresh + 1
+    settings = Settings(rule(count.astype(float), *hyperparameters), *others)
+    # The covariances change fastest at the start, so the wait between refreshes grows with age.
+    due = since_refresh >= jnp.minimum(refresh_every, count // _AGE_PER_WAIT)
+
+    structure: Any = jax.tree.structure(state.moments.nu)
+    trees = (gradients, state.moments.mu, state.moments.nu)
+    leaves = list(zip(*map(structure.flatten_up_to, trees), strict=True))
+    stacked = {index for stack in stacks for index in stack.leaves}
+    for index, leaf in enumerate(leaves):
+        if index not in stacked and leaf[0] is not None:
+            leaves[index] = update_leaf(settings.coefficients, *leaf)
+    states = []
+    for stack, old in zip(stacks, state.stacks, strict=True) if stacks else ():
+        own = {index: leaves[index] for index in stack.leaves}
+        step = functools.partial(_update_stack, stack)
+        own, new = _stacks.keeping_shardings(step, own, old, settings, due)
+        states.append(new)
+        for index, leaf in own.items():
+            leaves[index] = leaf
+
+    updates, mu, nu = (structure.unflatten([leaf[n] for leaf in leaves]) for n in range(3))
+    moments = ScaleByNRMSPropState(count, mu, nu)
+    since_refresh = jnp.where(due, 0, since_refresh)
+    return updates, NRMSPropSoapState(moments, tuple(states) or state.stacks, since_refresh)
+
+
+def _update_stack(
+    stack: Stack, leaves: dict[int, Any], old: MatrixState, settings: Settings, due: jax.Array
+) -> Any:
+    """Maps each leaf's (gradient, μ, s) to its (update, μ, s), and steps the stack's state."""
+    filled = {
+        i: (jnp.zeros_like(nu) if g is None else g, mu, nu) for i, (g, mu, nu) in leaves.items()
+    }
+    g, mu, nu = (stack.join({i: leaf[n] for i, leaf in filled.items()}) for n in range(3))
+    old = old._replace(mu=_matrix.with_first(old.mu, mu), nu=_matrix.with_first(old.nu, nu))
+    update, new = jax.vmap(_matrix.step, (None, 0, 0))(settings, g, old)
+    # Under `vmap`, a `cond` would refresh at every step. A loop runs only when some member is due.
+    _, new = jax.lax.while_loop(
+        lambda carry: carry[0],
+        lambda carry: (jnp.array(False), jax.vmap(_matrix.refreshed)(carry[1])),
+        (due, new),
+    )
+    given = np.repeat([leaves[index][0] is not None for index in stack.leaves], stack.counts)
+    if not given.all():  # A `None` gradient leaves its state as it is.
+        new = jax.vmap(optax.tree.where)(given, new, old)
+
+    updates, mus, nus = map(stack.split, (update, new.mu[0][0], new.nu[0][0]))
+    results = {
+        i: (None if g is None else updates[i].astype(g.dtype), mus[i], nus[i])
+        for i, (g, _, _) in leaves.items()
+    }
+    without: dict[str, Any] = {
+        "mu": _matrix.with_first(new.mu, None),
+        "nu": _matrix.with_first(new.nu, None),
+    }
+    return results, new._replace(**without)
 
 
 def nrmsprop_soap(
     learning_rate: optax.ScalarOrSchedule = 3e-3,
     b1: ArrayLike = 0.9,
-    b2: ArrayLike = 0.99,
-    eps: ArrayLike = 1e-7,
-    eps_root: ArrayLike = 1e-16,
+    b2: ArrayLike = 0.95,
+    eps: ArrayLike = 1e-12,
+    eps_root: ArrayLike = 0.0,
     *,
     nesterov: bool = True,
     bounded: bool = True,
+    mu_dtype: DTypeLike | None = None,
     weight_decay: optax.ScalarOrSchedule = 0.0,
     mask: Any | Callable[[optax.Params], Any] | None = None,
-    covariance_decay: ArrayLike = 0.99,
-    refresh_every: ArrayLike = 40,
-    max_side: int = 512,
+    covariance_decay: ArrayLike = 0.85,
+    refresh_every: ArrayLike = 10,
+    max_side: int = MAX_SIDE,
+    rank: int | None = None,
+    power: ArrayLike = 0.15,
+    rms: ArrayLike = 0.2,
+    weight_dimension_numbers: DimensionNumbers = None,
 ) -> optax.GradientTransformationExtraArgs:
-    """NRMSProp in the eigenbasis of each weight matrix's gradient covariances.
+    """NRMSProp in the leading eigendirections of each weight matrix's gradient covariances.
 
-    It does for `nrmspropw` what SOAP does for AdamW. A real leaf with two or more axes is seen
-    as a matrix with its last axis as columns. For its gradient G, with orthonormal bases L and R
-    that follow the eigenvectors of the moving means of G Gᵀ and Gᵀ G:
+    Each side of a matrix has a frame F, with Fᵀ F = I. A side up to `max_side` long keeps a whole
+    eigenbasis Q, and F = Qᵀ. A longer one keeps `rank` directions P, and F = [I − P Pᵀ; Pᵀ]. For
+    the gradient G:
 
-        direction = L · scale_by_nrmsprop(Lᵀ G R) · Rᵀ
+        U = scale_by_nrmsprop(F₁ G F₂ᵀ), with a gain on each row and column
+        direction = F₁ᵀ U F₂, damped where G has gone quiet, and scaled to a root mean square of rms
         update = −learning_rate · (direction + weight_decay · params)
 
-    The bases start as identities. One step of the QR power iteration refreshes them whenever
-    min(`refresh_every`, ⌊t / 10⌋) updates have passed, and both moments are carried over to the
-    new directions. Other leaves, and sides longer than `max_side`, are not rotated: with
-    `max_side=0` this is `nrmspropw`.
-
-    The state takes 8 bytes a parameter, and 8 n² bytes for each rotated side of length n.
+    A direction of variance d has the gain (d / mean d + 0.1)^−power, and less in the block
+    I − P Pᵀ. One step of the QR power iteration refreshes the frames whenever
+    min(`refresh_every`, ⌊t / 10⌋) updates have passed. Vectors and complex leaves get
+    `nrmspropw`'s update. `describe_soap` shows how each leaf is treated.
 
     Args:
-        learning_rate: A non-negative rate, or a schedule. Warm-up and decay suit it.
+        learning_rate: A non-negative rate, or a schedule. Warm-up and decay suit it, and its best
+            rate is about that of Muon with `consistent_rms=0.2`.
         b1: Decay of the mean gradient, in (0, 1).
         b2: Decay of the squared distance from that mean, in [0, 1).
         eps: Added to the denominator, outside the root.
         eps_root: Added to the denominator, under the root.
         nesterov: Whether to look one step ahead along the mean.
-        bounded: Whether a steady gradient moves a weight at no more than the rate.
+        bounded: As in `nrmsprop`.
+        mu_dtype: Dtype in which real leaves store the mean.
         weight_decay: A non-negative strength of decoupled decay, or a schedule.
         mask: Which leaves decay, as in `nrmspropw`.
         covariance_decay: Decay of the covariances, in [0, 1).
-        refresh_every: The most updates between refreshes of the bases.
-        max_side: The longest side that is rotated. It fixes the shapes of the state.
+        refresh_every: The most updates between refreshes of the frames.
+        max_side: The longest side that keeps a whole basis, and the most directions that any
+            side keeps. With 0 this is `nrmspropw`. It fixes the shapes of the state.
+        rank: The directions that a longer side keeps. By default a third of the matrix's shorter
+            side, from 32 to 128. It fixes the shapes of the state.
+        power: How much further weak directions are favoured.
+        rms: The root mean square of each matrix's direction. A fading one is left shorter.
+        weight_dimension_numbers: As `muon_weight_dimension_numbers` in `optax.contrib.muon`: a
+            prefix tree of `MuonDimensionNumbers`, or a function from the parameters to one. Axes
+            that it does not name are a stack of separate matrices, and `None` means the plain
+            rule. By default each leaf is cut at the axis that gives the squarest matrix.
 
     Returns:
         A transformation whose `update` needs `params`.
 
     Raises:
         ValueError: If an argument is out of range, or a decay or eps has a 16-bit dtype.
-        NotImplementedError: If a rotated leaf's update is differentiated with respect to the
+        NotImplementedError: If a matrix's update is differentiated with respect to the
             gradients. Eigenvectors have no derivative where eigenvalues repeat.
 
     Examples:
@@ -92,7 +266,7 @@ def nrmsprop_soap(
         >>> from nrmsprop_optax import nrmsprop_soap
         >>> def loss(w):
         ...     return jnp.sum((w @ jnp.array([[2.0, 1.0], [1.0, 2.0]]) - 1) ** 2)
-        >>> solver = nrmsprop_soap(optax.cosine_decay_schedule(0.05, 100))
+        >>> solver = nrmsprop_soap(optax.cosine_decay_schedule(0.2, 100))
         >>> params = jnp.eye(2)
         >>> state = solver.init(params)
         >>> for _ in range(100):
@@ -104,89 +278,23 @@ def nrmsprop_soap(
     References:
         Vyas et al., SOAP: Improving and Stabilizing Shampoo using Adam, 2024.
     """
-    plain = scale_by_nrmsprop(b1, b2, eps, eps_root, nesterov=nesterov, bounded=bounded)
-    covariance_rate = 1 - _checks.decay("covariance_decay", covariance_decay)
-    refresh_every = _checks.positive_integer("refresh_every", refresh_every)
-    _checks.non_negative("max_side", max_side)
-
-    def init(params: optax.Params) -> NRMSPropSoapState:
-        if isinstance(max_side, jax.core.Tracer):
-            raise ValueError(
-                "max_side decides the shapes of the state, so it cannot be traced. "
-                'Pass static_args="max_side" to optax.inject_hyperparams.'
-            )
-        limit = int(max_side)
-        eigenbases = tuple(_eigenbasis.initial(p, limit) for p in jax.tree.leaves(params))
-        # `optax.tree.map_params` matches the state against that of a tree without leaves. An
-        # empty array matches any tuple there, and an empty tuple would not.
-        stored: Any = eigenbases or jnp.zeros(0)
-        return NRMSPropSoapState(plain.init(params), stored, jnp.zeros([], jnp.int32))
-
-    def update(
-        updates: optax.Updates, state: NRMSPropSoapState, params: optax.Params | None = None
-    ) -> Any:
-        del params
-        if not len(state.eigenbases):
-            return updates, state
-        rotated, eigenbases = _enter(updates, state, covariance_rate)
-        directions, moments = plain.update(rotated, state.moments)
-        return _leave(directions, moments, eigenbases, state.since_refresh + 1, refresh_every)
-
     return chain_in_working_precision(
-        optax.GradientTransformation(init, update),
+        scale_by_nrmsprop_soap(
+            b1,
+            b2,
+            eps,
+            eps_root,
+            nesterov=nesterov,
+            bounded=bounded,
+            mu_dtype=mu_dtype,
+            covariance_decay=covariance_decay,
+            refresh_every=refresh_every,
+            max_side=max_side,
+            rank=rank,
+            power=power,
+            rms=rms,
+            weight_dimension_numbers=weight_dimension_numbers,
+        ),
         optax.add_decayed_weights(_checks.rate("weight_decay", weight_decay), mask),
         optax.scale_by_learning_rate(_checks.rate("learning_rate", learning_rate)),
     )
-
-
-@jax.jit
-def _enter(
-    gradients: optax.Updates, state: NRMSPropSoapState, covariance_rate: jax.Array
-) -> tuple[optax.Updates, tuple[Eigenbasis, ...]]:
-    """Rotates the gradients into the bases, and adds them to the covariances."""
-    structure: Any = jax.tree.structure(state.moments.nu)
-    leaves, eigenbases = structure.flatten_up_to(gradients), list(state.eigenbases)
-    for leaf, eigenbasis in enumerate(state.eigenbases):
-        if leaves[leaf] is not None and _eigenbasis.is_rotated(eigenbasis):
-            gradient = squarable(leaves[leaf], jax.tree.leaves(eigenbasis)[0].dtype)
-            gradient += nan_unless_finite(leaves[leaf])
-            leaves[leaf] = _eigenbasis.rotate(gradient, eigenbasis.bases)
-            eigenbases[leaf] = _eigenbasis.observe(eigenbasis, gradient, covariance_rate)
-    return structure.unflatten(leaves), tuple(eigenbases)
-
-
-@jax.jit
-def _leave(
-    directions: optax.Updates,
-    moments: ScaleByNRMSPropState,
-    eigenbases: tuple[Eigenbasis, ...],
-    since_refresh: jax.Array,
-    refresh_every: jax.Array,
-) -> tuple[optax.Updates, NRMSPropSoapState]:
-    """Rotates the directions back, and refreshes the bases when they are due."""
-    structure: Any = jax.tree.structure(moments.nu)
-    updates = [
-        None if direction is None else _eigenbasis.rotate_back(direction, eigenbasis.bases)
-        for direction, eigenbasis in zip(
-            structure.flatten_up_to(directions), eigenbases, strict=True
-        )
-    ]
-    # The covariances change fastest at the start, so the wait between refreshes grows with age.
-    due = since_refresh >= jnp.minimum(refresh_every, moments.count // _AGE_PER_WAIT)
-    state = NRMSPropSoapState(moments, eigenbases, since_refresh)
-    return structure.unflatten(updates), jax.lax.cond(due, _refreshed, lambda same: same, state)
-
-
-def _refreshed(state: NRMSPropSoapState) -> NRMSPropSoapState:
-    """Moves the bases on, and carries both moments over to their new directions."""
-    structure: Any = jax.tree.structure(state.moments.nu)
-    mus, nus = jax.tree.leaves(state.moments.mu), jax.tree.leaves(state.moments.nu)
-    eigenbases = list(state.eigenbases)
-    for leaf, eigenbasis in enumerate(state.eigenbases):
-        if _eigenbasis.is_rotated(eigenbasis):
-            eigenbases[leaf], changes = _eigenbasis.refreshed(eigenbasis)
-            mus[leaf] = squarable(_eigenbasis.rotate(mus[leaf], changes), mus[leaf].dtype)
-            # The variance along a new direction is a mean of the old ones, by squared cosines.
-            nus[leaf] = _eigenbasis.rotate(nus[leaf], jax.tree.map(jnp.square, changes))
-    moments = state.moments._replace(mu=structure.unflatten(mus), nu=structure.unflatten(nus))
-    return NRMSPropSoapState(moments, tuple(eigenbases), jnp.zeros_like(state.since_refresh))

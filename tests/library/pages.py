@@ -5,8 +5,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Its sample needs the benchmarks, and is run with their tests.
-ARCHITECTURE = ROOT / "docs/architecture.md"
+# Its samples need the benchmarks, and are run with their tests.
+WORKLOADS = ROOT / "docs/workloads.md"
 
 
 def samples(page, language):

@@ -22,6 +22,7 @@ FACTORIES = {
     "nrmsprop_as_printed": ours.nrmsprop_as_printed,
     "nrmsprop_as_printed powers": partial(ours.nrmsprop_as_printed, decay_powers=True),
     "nrmsprop_soap": partial(ours.nrmsprop_soap, refresh_every=2),
+    "scale_by_nrmsprop_soap leading": partial(ours.scale_by_nrmsprop_soap, max_side=2),
     "rprop": ours.rprop,
     "rprop rprop-": partial(ours.rprop, variant="rprop-"),
     "rprop rprop+": partial(ours.rprop, variant="rprop+"),
@@ -58,7 +59,8 @@ def assert_close(actual, expected, rtol=2e-3):
 
 
 def test_every_public_optimizer_is_in_the_suite():
-    public = {name for name in ours.__all__ if name.islower()} - {"flat_spot_sigmoid"}
+    others = {"flat_spot_sigmoid", "describe_soap", "upgrade_soap_state"}
+    public = {name for name in ours.__all__ if name.islower()} - others
     assert public == {name.split()[0] for name in FACTORIES}
 
 
@@ -130,10 +132,10 @@ def test_derivatives_through_the_update(name, factory):
         rates = {"learning_rate": rate} if "learning_rate" in arguments(factory) else {}
         return jnp.sin(jnp.stack(run(factory(**rates, **options), list(gradients))[0])).sum()
 
-    if name == "nrmsprop_soap":
+    if "soap" in name:
         with pytest.raises(NotImplementedError, match="cannot be differentiated"):
             jax.grad(total)(jnp.stack(normal(SHAPE, 2)), 0.01)
-    shape = (3,) if name == "nrmsprop_soap" else (3, 2)  # Vectors are not rotated.
+    shape = (3,) if "soap" in name else (3, 2)  # Vectors are not rotated.
     with jax.enable_x64():
         gradients = jnp.stack(normal(shape, 3, np.float64))
         tangent = jnp.stack(normal(shape, 3, np.float64, seed=1))
@@ -166,7 +168,9 @@ def test_tiny_gradients(name, optimizer):
 
 
 def test_fp16_updates_stay_finite(factory):
-    huge = {key: 1e9 for key in ("learning_rate", "max_step_size") if key in arguments(factory)}
+    huge = {
+        key: 1e9 for key in ("learning_rate", "max_step_size", "rms") if key in arguments(factory)
+    }
     optimizer = factory(**huge) if huge else factory(b2=0.0, bounded=False)
     updates, _ = run(optimizer, [jnp.full(SHAPE, 6e4, jnp.float16)] * 200)
     assert np.abs(updates).max() == jnp.finfo(jnp.float16).max
@@ -313,7 +317,7 @@ def test_unknown_keywords_are_accepted(optimizer):
     chex.assert_trees_all_equal(update, run(optimizer, [gradient], gradient)[0][0])
 
 
-@pytest.mark.parametrize("name", [name for name in FACTORIES if name != "scale_by_nrmsprop"])
+@pytest.mark.parametrize("name", [name for name in FACTORIES if "by_nrms" not in name])
 def test_schedules(name, factory):
     gradients, schedule = normal(SHAPE, 3), optax.linear_schedule(1.0, 0.0, 4)
     if "rprop" in name:
@@ -338,6 +342,9 @@ BAD_VALUES = {
     "covariance_decay": [1.0],
     "refresh_every": [0, 1.5],
     "max_side": [-1],
+    "rank": [0, 1.5],
+    "power": [-1.0],
+    "rms": [-1.0],
     "eta_minus": [0.0, 1.2],
     "eta_plus": [0.5, 1.0],
     "min_step_size": [-1.0, 100.0],
@@ -349,7 +356,7 @@ BAD_VALUES = {
 
 
 def test_bad_arguments_are_named(factory):
-    free = {"nesterov", "bounded", "mu_dtype", "mask", "decay_powers"}
+    free = {"nesterov", "bounded", "mu_dtype", "mask", "decay_powers", "weight_dimension_numbers"}
     for argument in arguments(factory).keys() - free:
         for value in BAD_VALUES[argument]:
             with pytest.raises(ValueError, match=rf"\b{argument}\b"):
@@ -427,7 +434,7 @@ def test_state_takes_the_sharding_of_its_parameter(optimizer, axis_type):
             states += [jax.jit(optimizer.init)(gradients[0]), last]
             assert jax.tree.map(jax.typeof, states[1]) == jax.tree.map(jax.typeof, last)
     for state in states:
-        per_weight = [leaf for leaf in jax.tree.leaves(state) if leaf.ndim == 3]
+        per_weight = [leaf for leaf in jax.tree.leaves(state) if leaf.shape == (2, 8, 4)]
         assert len(per_weight) >= 2
         assert all(leaf.sharding.is_equivalent_to(sharding, 3) for leaf in per_weight)
     assert_close(updates, expected, rtol=2e-2)
@@ -436,6 +443,14 @@ def test_state_takes_the_sharding_of_its_parameter(optimizer, axis_type):
 def test_init_takes_shapes_alone(optimizer):
     state = optimizer.init(jax.ShapeDtypeStruct(SHAPE, jnp.bfloat16))
     chex.assert_trees_all_equal(state, optimizer.init(jnp.ones(SHAPE, jnp.bfloat16)))
+
+
+def test_it_lowers_for_accelerators(optimizer):
+    params = {"kernel": jnp.ones(SHAPE), "bias": jnp.ones(3)}
+    update = jax.jit(partial(optimizer.update, value=1.0))
+    for platform in ("cuda", "tpu"):
+        exported = jax.export.export(update, platforms=[platform])
+        assert exported(params, optimizer.init(params), params).platforms == (platform,)
 
 
 def test_counters_do_not_wrap(optimizer):

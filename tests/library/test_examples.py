@@ -11,10 +11,13 @@ import numpy as np
 import pytest
 
 import nrmsprop_optax
-from pages import ARCHITECTURE, PAGES, ROOT, samples
+from pages import PAGES, ROOT, WORKLOADS, samples
+
+# The example of a workload needs the benchmarks, and is run with their tests.
+EXAMPLES = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/own_workload.py"})
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
 def test_example_trains(path):
     # These libraries lag behind the newest JAX at times.
     needs = {"flax_nnx": "flax.nnx", "equinox_mlp": "equinox"}
@@ -43,7 +46,7 @@ def test_docstring_example(name):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page != ARCHITECTURE and samples(page, "python")],
+    [page for page in PAGES if page != WORKLOADS and samples(page, "python")],
     ids=lambda p: p.name,
 )
 def test_samples_in_the_docs_run(page):

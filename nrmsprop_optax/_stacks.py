@@ -1,0 +1,139 @@
+"""Which leaves `nrmsprop_soap` steps together, and where their state is placed."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.typing import DTypeLike
+
+from nrmsprop_optax import _matrix
+from nrmsprop_optax._layout import Layout
+from nrmsprop_optax._matrix import MatrixState
+from nrmsprop_optax._numerics import working_dtype
+
+# Small leaves of one shape share their products and their compiled code. Joining larger ones
+# would cost copies, and would tie their shardings together. Stored states depend on this number.
+_LARGEST_SHARED = 2**18
+_LEAST_RANK, _MOST_RANK = 32, 128
+
+
+class Stack(NamedTuple):
+    """Some leaves, by their place in the flattened tree, as one stack of matrices."""
+
+    leaves: tuple[int, ...]
+    layouts: tuple[Layout, ...]
+
+    def join(self, leaves: Mapping[int, Any]) -> jax.Array:
+        own = zip(self.leaves, self.layouts, strict=True)
+        return jnp.concatenate([layout.stack(leaves[index]) for index, layout in own])
+
+    def split(self, stack: jax.Array) -> dict[int, jax.Array]:
+        pieces = jnp.split(stack, np.cumsum(self.counts)[:-1])
+        own = zip(self.leaves, self.layouts, pieces, strict=True)
+        return {index: layout.unstack(piece) for index, layout, piece in own}
+
+    @property
+    def counts(self) -> list[int]:
+        return [layout.sizes[0] for layout in self.layouts]
+
+
+def plan(leaves: Sequence[Any], layouts: Sequence[Layout | None]) -> tuple[Stack, ...]:
+    groups: dict[Any, dict[int, Layout]] = {}
+    for index, (leaf, layout) in enumerate(zip(leaves, layouts, strict=True)):
+        if layout:
+            is_small = math.prod(layout.shape) <= _LARGEST_SHARED
+            key = (layout.sizes[1:], jnp.dtype(working_dtype(leaf))) if is_small else index
+            groups.setdefault(key, {})[index] = layout
+    return tuple(Stack(tuple(group), tuple(group.values())) for group in groups.values())
+
+
+def kept_directions(layout: Layout, max_side: int, rank: int | None) -> tuple[int, ...]:
+    """For the rows and the columns. The default rank grows with the matrix's shorter side."""
+    sides = layout.sizes[1:]
+    if rank is None:
+        rank = min(max(min(sides) // 48 * 16, _LEAST_RANK), _MOST_RANK)
+    return tuple(n if n <= max_side else min(rank, max_side) for n in sides)
+
+
+def initial(stack: Stack, leaf: Any, kept: tuple[int, ...], mu_dtype: DTypeLike) -> MatrixState:
+    """`leaf` is the stack's first."""
+
+    def make() -> Any:
+        one = _matrix.initial(stack.layouts[0].sizes[1:], kept, working_dtype(leaf), mu_dtype)
+        one = one._replace(mu=_matrix.with_first(one.mu, None), nu=_matrix.with_first(one.nu, None))
+        return jax.tree.map(lambda x: jnp.broadcast_to(x, (sum(stack.counts), *x.shape)), one)
+
+    is_traced = isinstance(leaf, jax.core.Tracer)
+    sharding = jax.typeof(leaf).sharding if is_traced else getattr(leaf, "sharding", None)
+    if not isinstance(sharding, jax.NamedSharding) or not any(sharding.spec):
+        unsharded: MatrixState = make()
+        return unsharded
+    spec = sharding.spec if len(stack.leaves) == 1 else jax.P()
+    specs = _specs(jax.eval_shape(make), *stack.layouts[0].partition(spec))
+    shardings = jax.tree.map(lambda each: jax.NamedSharding(sharding.mesh, each), specs)
+    place: Any = jax.sharding.reshard if is_traced else jax.device_put
+    placed: MatrixState = place(make(), shardings)
+    return placed
+
+
+def _specs(state: Any, members: Any, *sides: Any) -> Any:
+    """What is as long as a long side is sharded as that side is."""
+    long = [
+        side if len(frame.variances) == 2 else None
+        for frame, side in zip(state.frames, sides, strict=True)
+    ]
+    frames = tuple(
+        frame._replace(
+            basis=jax.P(members, side),
+            covariance=jax.P(members, side),
+            variances=(jax.P(members, side), jax.P(members))[: len(frame.variances)],
+            shares=(jax.P(members, side),) * 2,
+        )
+        for frame, side in zip(state.frames, long, strict=True)
+    )
+    blocks = tuple(
+        tuple(
+            None if block is None else jax.P(members, (sides[0], None)[i], (sides[1], None)[j])
+            for j, block in enumerate(row)
+        )
+        for i, row in enumerate(state.nu)
+    )
+    return state._replace(frames=frames, mu=blocks, nu=blocks, energy=jax.P(members))
+
+
+def keeping_shardings(
+    step: Callable[..., tuple[Any, MatrixState]], leaves: Any, state: MatrixState, *scalars: Any
+) -> tuple[Any, MatrixState]:
+    """`step(leaves, state, *scalars)`, whose results are shaped and sharded like the first two."""
+    meshes = [jax.typeof(leaf).sharding.mesh for leaf in jax.tree.leaves((leaves, state))]
+    mesh = next((mesh for mesh in meshes if mesh.explicit_axes or mesh.auto_axes), None)
+    if mesh is None:
+        return step(leaves, state, *scalars)
+
+    def constrained(leaves: Any, state: MatrixState, *scalars: Any) -> tuple[Any, MatrixState]:
+        # Left to itself, the compiler would shard a whole basis, which `initial` does not.
+        is_alone = len(leaves) == 1
+        specs = _specs(state, *[jax.P.UNCONSTRAINED if is_alone else None] * 3)
+        if is_alone:
+            new_leaves, new = step(leaves, state, *scalars)
+        else:
+            whole = functools.partial(jax.lax.with_sharding_constraint, shardings=jax.P())
+            new_leaves, new = step(whole(leaves), state, *scalars)
+            # A choice that the compiler cannot see through hands each leaf its own sharding back.
+            always = jax.lax.optimization_barrier(jnp.array(True))
+            new_leaves = optax.tree.where(always, whole(new_leaves), leaves)
+        return new_leaves, jax.lax.with_sharding_constraint(new, specs)
+
+    with jax.sharding.use_abstract_mesh(mesh):
+        if not mesh.explicit_axes:
+            return constrained(leaves, state, *scalars)
+        # An Explicit mesh will not guess how to contract a sharded axis, so the compiler is asked.
+        specs = jax.tree.map(lambda x: jax.typeof(x).sharding.spec, (leaves, state))
+        automatic = jax.sharding.auto_axes(constrained, axes=mesh.explicit_axes, out_sharding=specs)
+        result: tuple[Any, MatrixState] = automatic(leaves, state, *scalars)
+        return result
