@@ -4,95 +4,85 @@ python benchmarks/ablations.py STUDY [--data-dir DIR] [--out DIR]
 """
 
 import dataclasses
-import tempfile
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from unittest import mock
 
 import jax
 import jax.numpy as jnp
-import optax
 import tyro
 
-import nrmsprop_optax as ours
-from nrmsprop_bench import allocator, data, optimizers, records
-from nrmsprop_bench.records import RunConfig
-from nrmsprop_bench.training import hosts
-from nrmsprop_bench.training.run import Run
-
-Variants = dict[str, Any]  # Functions from a rate to a transformation.
+from nrmsprop_bench import Workload, compare, process
+from nrmsprop_bench.workloads.images import workload as images
+from nrmsprop_bench.workloads.named import SUITE
 
 
-def soap_with_inputs_as_columns(rate: float, weight_decay: float) -> optax.GradientTransformation:
-    """Sees a conv kernel as (height · width · outputs) × inputs."""
-    soap = ours.nrmsprop_soap(rate, weight_decay=weight_decay)
-    swap = partial(jax.tree.map, lambda x: x.swapaxes(2, 3) if x.ndim == 4 else x)
+class Case(NamedTuple):
+    """A workload, from the folder of its data, and the arguments of `compare`."""
 
-    def update(grads: Any, state: Any, params: Any) -> tuple[Any, Any]:
-        updates, state = soap.update(swap(grads), state, swap(params))
-        return swap(updates), state
-
-    return optax.GradientTransformation(lambda params: soap.init(swap(params)), update)
+    load: Callable[[Path | None], Workload]
+    settings: dict[str, Any]
 
 
-def changes(factory: Callable[..., Any], **values: tuple[Any, ...]) -> Variants:
-    return {
-        f"{name}={value}": partial(factory, **{name: value})
-        for name, options in values.items()
-        for value in options
-    }
+def fashion(model: str, epochs: int) -> Case:
+    return Case(partial(images.load, "fashion_mnist", model, validate=True), {"epochs": epochs})
 
 
-_SHORT: dict[str, Any] = {"learning_rate": 3e-3, "schedule": "cosine", "train_examples": 12_800}
-MLP = RunConfig("fashion_mnist", "mlp", "", 0, epochs=5)
-AUTOENCODER = RunConfig("fashion_mnist", "autoencoder", "", 0, epochs=5)
+def from_suite(name: str, rate: float) -> Case:
+    settings = {"learning_rate": rate, "weight_decay": 0.1, "schedule": "cosine"}
+    return Case(SUITE[name], {**settings, "score_every": 10**6})
 
-STUDIES: dict[str, tuple[list[RunConfig], Variants]] = {
+
+def adam_s_moment(c: Any, x: jax.Array, mu: jax.Array, nu: jax.Array) -> tuple[jax.Array, ...]:
+    """The kernel with the mean of x² in place of s."""
+    mu, nu = mu + c.mu_rate * (x - mu), nu + c.nu_rate * (x**2 - nu)
+    root = jnp.sqrt(c.nu_weight * nu + c.eps_root) + c.eps
+    return (c.mu_weight * mu + c.gradient_weight * x) / root, mu, nu
+
+
+# The library has no switch for these parts, so their variants replace a name in it.
+REPLACED: dict[str, dict[str, Any]] = {
+    "Adam's second moment": {"_matrix.update_leaf": adam_s_moment},
+    "full trust in the rest": {"_frame._REST_WEIGHT": 1.0, "_frame._REST_POWER": 0.0},
+    "quiet rows not damped": {"_frame._QUIET_BELOW": 1e-20},
+}
+
+
+def changes(name: str, *arguments: str) -> dict[str, Any]:
+    return {"defaults": name, **{each: f"{name}({each})" for each in arguments}}
+
+
+STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
     "departures": (
-        [MLP, AUTOENCODER],
+        {"mlp": fashion("mlp", 5), "autoencoder": fashion("autoencoder", 5)},
         {
-            "adam": optax.adam,
-            "nrmsprop": ours.nrmsprop,
-            "no look-ahead": partial(ours.nrmsprop, nesterov=False),
-            "decays swapped": partial(ours.nrmsprop, b1=0.999, b2=0.9),
-            "eps under the root": partial(ours.nrmsprop, eps=0.0, eps_root=1e-7),
-            "as printed": ours.nrmsprop_as_printed,
-            "as printed, powers": partial(ours.nrmsprop_as_printed, decay_powers=True),
+            "adam": "adam",
+            "nrmsprop": "nrmsprop",
+            "unbounded": "nrmsprop(bounded=False)",
+            "no look-ahead": "nrmsprop(nesterov=False)",
+            "decays swapped": "nrmsprop(b1=0.999, b2=0.9)",
+            "eps under the root": "nrmsprop(eps=0.0, eps_root=1e-7)",
+            "as printed": "nrmsprop_as_printed",
+            "as printed, powers": "nrmsprop_as_printed_powers",
         },
     ),
     "minibatch_rprop": (
-        [dataclasses.replace(MLP, epochs=10)],
-        {
-            "defaults": ours.minibatch_rprop,
-            **changes(
-                ours.minibatch_rprop,
-                momentum=(0.0,),
-                window=(25, 400),
-                eta_minus=(0.5, 0.9),
-                max_step_size=(1e-2,),
-            ),
-        },
+        {"mlp": fashion("mlp", 10)},
+        changes(
+            "minibatch_rprop",
+            *("momentum=0.0", "window=25", "window=400"),
+            *("eta_minus=0.5", "eta_minus=0.9", "max_step_size=0.01"),
+        ),
     ),
     "soap": (
-        [
-            RunConfig("cifar10", "cnn", "", 0, epochs=4, **_SHORT),
-            RunConfig("fashion_mnist", "autoencoder", "", 0, epochs=4, **_SHORT),
-        ],
+        {"autoencoder": from_suite("autoencoder", 0.012), "words": from_suite("words", 0.016)},
         {
-            "defaults": ours.nrmsprop_soap,
-            "eigh": ours.nrmsprop_soap,
-            "inputs as columns": soap_with_inputs_as_columns,
-            **changes(
-                ours.nrmsprop_soap,
-                max_side=(128, 1024),
-                refresh_every=(10,),
-                b1=(0.8,),
-                b2=(0.999,),
-                covariance_decay=(0.95,),
-            ),
+            **changes("nrmsprop_soap", "power=0.0"),
+            "one direction a side": "nrmsprop_soap(max_side=1)",
+            **dict.fromkeys(REPLACED, "nrmsprop_soap"),
         },
     ),
 }
@@ -104,28 +94,20 @@ def main(
     data_dir: Path | None = None,
     out: Path = Path("results/ablations"),
 ) -> None:
-    """Writes one record for each workload and variant, and skips those that it finds."""
-    workloads, variants = STUDIES[study]
-    for workload in workloads:
-        images = data.load(workload.dataset, data_dir)
-        for name, factory in variants.items():
-            config = dataclasses.replace(
-                workload, optimizer=name, scoring="validation", data_digest=images.digest()
-            )
-            path = out / study / f"{config.dataset}-{config.model}" / f"{config.name}.json"
-            if path.exists():
-                continue
-            optimizers.OPTIMIZERS[name] = optimizers.Optimizer(factory)
-            # The library has no switch for the refresh, so this variant replaces it.
-            exact = mock.patch(
-                "nrmsprop_optax._eigenbasis._next_basis", lambda c, _: jnp.linalg.eigh(c)[1]
-            )
-            jax.clear_caches()
-            with exact if name == "eigh" else nullcontext(), tempfile.TemporaryDirectory() as tmp:
-                run = Run(config, images, hosts.choose_devices(None, config.batch_size))
-                records.write_record(path, run.train(Path(tmp, "checkpoint")))
+    """Runs one comparison for each workload, in which the validation split is the test set."""
+    cases, variants = STUDIES[study]
+    for name, case in cases.items():
+        workload = case.load(data_dir)
+        workload = dataclasses.replace(workload, validation=None, test=workload.validation)
+        for label, spec in variants.items():
+            with ExitStack() as patches:
+                for target, value in REPLACED.get(label, {}).items():
+                    patches.enter_context(mock.patch(f"nrmsprop_optax.{target}", value))
+                    patches.callback(jax.clear_caches)
+                    jax.clear_caches()
+                compare(workload, {label: spec}, seeds=[0], out=out / study / name, **case.settings)
 
 
 if __name__ == "__main__":
-    allocator.keep_freed_memory()
+    process.set_up()
     tyro.cli(main)

@@ -45,7 +45,7 @@ def short_run(folder: Path) -> Table:
         + [f"{score:.2f}" for score in (*_percent(run, "test"), _percent(run, "train")[-1])]
         for run in runs
     ]
-    epochs = [f"Test, epoch {number + 1}" for number in range(runs[0].config.epochs)]
+    epochs = [f"Test, epoch {number + 1}" for number in range(len(runs[0].epochs))]
     return Table(["Optimizer", *epochs, "Training, last epoch"], rows)
 
 
@@ -54,7 +54,7 @@ def powers(folder: Path) -> Table:
     for dataset in PAPER_F1:
         (short,) = compare.read(folder / f"{dataset}-cnn-powers")
         runs = [*_runs(folder / f"{dataset}-cnn"), short]
-        epoch = short.config.epochs - 1
+        epoch = len(short.epochs) - 1
         rows.append([dataset, *(f"{_percent(run, 'test')[epoch]:.2f}" for run in runs)])
     return Table(["Data set", *OPTIMIZERS, "As printed, powers"], rows)
 

@@ -3,19 +3,21 @@
 python benchmarks/update_docs.py
 
 A table follows a line `<!-- table: KIND FOLDER ... -->`, where KIND is a key of `TABLES`. A figure
-`figures/A--B.png` is a copy of `benchmarks/results/A/B.png`.
+`figures/A--B.png` is figure B of the report in `benchmarks/results/A`.
 """
 
 import re
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 import paper_tables
-from nrmsprop_bench import files, records
-from nrmsprop_bench.report import compare, curves, patterns, speed, tune
+import suite
+from nrmsprop_bench import files, records, report
+from nrmsprop_bench.patterns import report as patterns
+from nrmsprop_bench.report import compare, curves, speed
 from nrmsprop_bench.report.document import Table
 
 ROOT = Path(__file__).parents[1]
@@ -25,18 +27,29 @@ _TABLE = re.compile(r"^(<!-- table: (.+) -->)\n\n(?:\|.*\n)*", re.MULTILINE)
 _FIGURE = re.compile(r"figures/([\w-]+\.png)")
 
 
-def _workload(run: records.RunRecord) -> str:
-    return f"{run.config.dataset} {run.config.model}: {curves.score_name(run)}"
-
-
 def ablation(folder: Path) -> Table:
-    workloads = [records.read_records(path) for path in sorted(folder.iterdir())]
-    header = [_workload(runs[0]) for runs in workloads]
-    rows = []
-    for runs in zip(*workloads, strict=True):
-        scores = [curves.final_scores([run], "validation").get(run.config.seed) for run in runs]
-        rows.append([runs[0].config.optimizer, *(f"{x:.2f}" if x else "diverged" for x in scores)])
-    return Table(["Variant", *header], rows)
+    """Its comparisons have the validation split for a test set."""
+    workloads = {path.name: compare.read(path) for path in sorted(folder.iterdir())}
+    header = [f"{name}: {runs[0].metric.title}" for name, runs in workloads.items()]
+    columns = [[_score(run, runs) for run in runs] for runs in workloads.values()]
+    names = [run.config.optimizer for run in next(iter(workloads.values()))]
+    return Table(["Variant", *header], list(zip(names, *columns, strict=True)))
+
+
+def _score(run: records.RunRecord, others: Sequence[records.RunRecord]) -> str:
+    score = curves.final_scores([run], "test").get(run.config.seed)
+    return "diverged" if score is None else f"{score:.{curves.digits(others, 'test')}f}"
+
+
+def rates(folder: Path) -> Table:
+    """One comparison at each rate."""
+    studies = sorted(
+        map(compare.read, folder.iterdir()), key=lambda runs: runs[0].config.learning_rate
+    )
+    columns = [[_score(run, runs) for run in runs] for runs in studies]
+    header = [f"Rate {runs[0].config.learning_rate:g}" for runs in studies]
+    names = [run.config.optimizer for run in studies[0]]
+    return Table(["Optimizer", *header], list(zip(names, *columns, strict=True)))
 
 
 def throughput(folder: Path) -> Table:
@@ -49,14 +62,13 @@ def throughput(folder: Path) -> Table:
                 config.dataset,
                 config.model,
                 str(config.batch_size),
-                f"{run.steps_per_epoch * config.epochs:,}",
-                f"{run.examples['train'] / np.median([e.seconds for e in run.epochs]):,.0f}",
+                f"{run.total_steps:,}",
+                f"{run.examples['train'] / np.median([e['seconds'] for e in run.epochs]):,.0f}",
                 f"{run.environment['peak_memory_bytes'] / 1e9:.1f}",
-                f"{100 * (run.final_score('test') or 0):.1f}",
             ]
         )
     header = ["Data set", "Model", "Batch", "Steps", "Images / s", "Peak memory, GB"]
-    return Table([*header, "Test accuracy, %"], sorted(rows))
+    return Table(header, sorted(rows))
 
 
 def pattern_set(folder: Path, name: str, offset: str) -> Table:
@@ -83,15 +95,6 @@ def proben1(folder: Path, offset: str) -> Table:
     return Table(["Method", *names], rows)
 
 
-def tuned_pair(folder: Path, ours: str, theirs: str) -> Table:
-    """One pair of optimizers on each tuned workload."""
-    rows = []
-    for study in map(tune.Study.read, folder.iterdir()):
-        runs = (study.runs_of(optimizer, study.epochs) for optimizer in (ours, theirs))
-        rows.append([_workload(study.trials[0]), tune.comparison(*runs)])
-    return Table(["Workload", f"{ours} less {theirs}"], sorted(rows))
-
-
 def _speed(folder: Path) -> speed.Json:
     return files.read_json(folder / "speed.json")
 
@@ -105,16 +108,17 @@ TABLES: dict[str, Callable[..., Table]] = {
     "paper-short": paper_tables.short_run,
     "patterns": pattern_set,
     "proben1": proben1,
+    "rates": rates,
     "speed-compile": lambda folder: speed.compile_table(_speed(folder)),
     "speed-large": lambda folder: speed.tree_table(_speed(folder)["trees"]["Large leaves"]),
     "speed-loop": lambda folder: speed.loop_table(_speed(folder)["training"]),
+    "speed-matrices": lambda folder: speed.matrices_table(_speed(folder)["matrices"]),
     "speed-pairs": lambda folder: speed.pairs_table(_speed(folder)),
     "speed-scaling": lambda folder: speed.scaling_table(_speed(folder)),
     "speed-step": lambda folder: speed.step_table(_speed(folder)["training"]),
+    "suite-scores": suite.scores,
+    "suite-shares": suite.shares,
     "throughput": throughput,
-    "tune": lambda folder: tune.summary(tune.Study.read(folder)),
-    "tune-pair": tuned_pair,
-    "tune-target": lambda folder: tune.to_target(tune.Study.read(folder)),
 }
 
 
@@ -131,7 +135,9 @@ def main() -> None:
         text = page.read_text("utf-8")
         files.write_text(page, with_current_tables(text))
         for name in _FIGURE.findall(text):
-            shutil.copyfile(RESULTS / name.replace("--", "/"), ROOT / "docs/figures" / name)
+            drawn = RESULTS / name.replace("--", "/")
+            report.write(drawn.parent)
+            shutil.copyfile(drawn, ROOT / "docs/figures" / name)
 
 
 if __name__ == "__main__":

@@ -2,18 +2,20 @@
 
 import sys
 
-from nrmsprop_bench import allocator
 from nrmsprop_bench.errors import UserError, missing_extra
 
 
 def main() -> None:
-    allocator.keep_freed_memory()
     try:
         _run_command()
     except UserError as error:
         sys.exit(f"error: {error}")
     except OSError as error:
         sys.exit(f"error: {error}. Results that were already written are kept.")
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "RESOURCE_EXHAUSTED" not in str(error):
+            raise
+        sys.exit(f"error: Out of memory. Use a smaller --batch-size, model or input. {error}")
     except KeyboardInterrupt:
         print("\nInterrupted. Run the same command to go on.", file=sys.stderr)
         sys.exit(130)
@@ -21,11 +23,10 @@ def main() -> None:
 
 def _run_command() -> None:
     try:
-        from nrmsprop_bench import cli
-        from nrmsprop_bench.training import checkpoints
+        from nrmsprop_bench import cli, process
     except ModuleNotFoundError as error:
         raise missing_extra("bench", error.name) from error
-    checkpoints.silence_orbax()
+    process.set_up()
     cli.run(sys.argv[1:])
 
 

@@ -8,11 +8,10 @@ from typing import Any
 import tyro
 
 from nrmsprop_bench import output, report
+from nrmsprop_bench.commands import Compare, Tune
 from nrmsprop_bench.errors import require
-from nrmsprop_bench.studies.compare import Compare
-from nrmsprop_bench.studies.patterns import Patterns
+from nrmsprop_bench.patterns.study import Patterns
 from nrmsprop_bench.studies.speed import Speed
-from nrmsprop_bench.studies.tune import Tune
 
 
 @dataclass(frozen=True)
@@ -23,9 +22,11 @@ class Report:
     """The --out folder of a study."""
 
     def run(self) -> None:
-        require(self.dir.is_dir(), f"{self.dir} is not a folder.")
-        with output.locked(self.dir):
-            report.write(self.dir)
+        folder = self.dir.expanduser()
+        require(folder.is_dir(), f"{folder} is not a folder.")
+        output.manifest(folder)  # Before the lock, which leaves a file.
+        with output.locked(folder):
+            report.write(folder)
 
 
 _COMMANDS: dict[str, Any] = {

@@ -1,6 +1,7 @@
 """Output for people: bars on a terminal, plain lines in a log."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import rich.box
@@ -18,8 +19,14 @@ def say(line: str) -> None:
     _console.print(line, soft_wrap=True)
 
 
-def silence() -> None:
-    _console.quiet = True
+@contextmanager
+def silenced(quiet: bool = True) -> Iterator[None]:
+    before = _console.quiet
+    _console.quiet = before or quiet
+    try:
+        yield
+    finally:
+        _console.quiet = before
 
 
 def progress(items: Iterable[T], total: int, label: str) -> Iterator[T]:

@@ -21,11 +21,21 @@ def describe(device_count: int = 1) -> dict[str, Any]:
         "host_count": jax.process_count(),
         "processor": _processor(),
         "cores": _cores(),
+        "matmul_precision": jax.default_matmul_precision.value or "default",
     }
 
 
-def peak_memory_bytes() -> int:
-    """The most resident memory that this process has held."""
+def peak_memory() -> dict[str, int | None]:
+    """The most that this process has held on the host, and on a device that keeps count."""
+    counts = (device.memory_stats() or {} for device in jax.local_devices())
+    peaks = [count["peak_bytes_in_use"] for count in counts if "peak_bytes_in_use" in count]
+    return {
+        "peak_memory_bytes": _peak_resident_bytes(),
+        "peak_device_memory_bytes": max(peaks, default=None),
+    }
+
+
+def _peak_resident_bytes() -> int:
     if sys.platform == "win32":
         return int(psutil.Process().memory_info().peak_wset)
     import resource

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from nrmsprop_bench.errors import UserError, require
 
-FORMAT = 1
+FORMAT = 2
 
 
 @contextmanager
@@ -49,12 +49,15 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
     write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def parse_json(path: Path) -> Any:
     try:
-        content = json.loads(path.read_bytes())
+        return json.loads(path.read_bytes())
     except ValueError as error:
         raise UserError(f"{path} is damaged: {error}") from error
-    return without_format(content, path)
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    return without_format(parse_json(path), path)
 
 
 def with_format(content: dict[str, Any]) -> dict[str, Any]:
@@ -67,7 +70,8 @@ def without_format(content: Any, origin: object) -> dict[str, Any]:
         isinstance(content, dict) and "format" in content, f"{origin} is not from nrmsprop-bench."
     )
     require(
-        content["format"] == FORMAT,
-        f"{origin} has format {content['format']}, and this release reads {FORMAT}. Upgrade it.",
+        content["format"] in range(1, FORMAT + 1),
+        f"{origin} has format {content['format']}, and this release reads up to {FORMAT}. "
+        "Upgrade it.",
     )
     return {key: value for key, value in content.items() if key != "format"}

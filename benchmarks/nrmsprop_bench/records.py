@@ -1,112 +1,161 @@
 """What a run is asked to do, and what came of it. These classes are the stored format."""
 
 import dataclasses
-from collections.abc import Iterable
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
-from nrmsprop_bench import files
+from nrmsprop_bench import files, format1
 from nrmsprop_bench.errors import UserError
+from nrmsprop_bench.metric import Metric
 
 Schedule = Literal["constant", "cosine"]
 Scoring = Literal["test", "validation", "validation_then_test"]
+Scores = dict[str, Any]
+"""One scoring: `step`, the training `seconds` since the last, and each `SPLIT_FIGURE`."""
+
+_STORED_ONLY_IF_SET = ("steps", "score_every", "form")
+_LONGEST_NAME = 120
 
 
 @dataclass(frozen=True)
 class RunConfig:
-    """Everything that decides a run's result, up to rounding."""
+    """A run's settings. Its length is `epochs` or `steps`, and `options` are the workload's."""
 
     dataset: str
     model: str
     optimizer: str
     seed: int
-    epochs: int
+    epochs: int | None = None
     batch_size: int = 128
     learning_rate: float = 1e-3
     weight_decay: float = 0.0
     schedule: Schedule = "constant"
-    augment: bool = False
-    bf16: bool = False
-    train_examples: int | None = None
-    image_size: int | None = None
     scoring: Scoring = "test"
     data_digest: str = ""
+    steps: int | None = None
+    score_every: int | None = None
+    form: str | None = None
+    options: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
-    @property
-    def name(self) -> str:
-        return f"{quote(self.optimizer, safe='')}-seed{self.seed}"
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "RunConfig":
+        own = {each.name for each in dataclasses.fields(cls)}
+        options = {key: value for key, value in content.items() if key not in own}
+        return cls(**{key: content[key] for key in own & content.keys()}, options=options)
+
+    def to_dict(self) -> dict[str, Any]:
+        left_out = {"options", *(key for key in _STORED_ONLY_IF_SET if getattr(self, key) is None)}
+        return {**{k: v for k, v in vars(self).items() if k not in left_out}, **self.options}
 
     def settings(self, *left_out: str) -> dict[str, Any]:
         """The settings that the runs of one study share."""
         own = {"optimizer", "seed", *left_out}
-        return {key: value for key, value in vars(self).items() if key not in own}
+        return {key: value for key, value in self.to_dict().items() if key not in own}
+
+    @property
+    def length(self) -> int:
+        return self.epochs or self.steps or 0
+
+    def with_length(self, length: int) -> "RunConfig":
+        if self.epochs:
+            return dataclasses.replace(self, epochs=length)
+        return dataclasses.replace(self, steps=length)
+
+    @property
+    def is_trial(self) -> bool:
+        return self.scoring == "validation"
+
+    @property
+    def name(self) -> str:
+        """Tells the runs of one study apart, and is safe as a file name."""
+        parts = [file_name(self.optimizer), f"seed{self.seed}"]
+        if self.scoring != "test":
+            parts += [f"length{self.length}", f"rate{self.learning_rate}"]
+            parts += [f"decay{self.weight_decay}", *filter(None, [self.form])]
+        return "-".join(parts)
 
 
-@dataclass(frozen=True)
-class Epoch:
-    """Training figures are means over the epoch's batches. `seconds` leaves evaluation out."""
+def file_name(optimizer: str) -> str:
+    name = quote(optimizer, safe="")
+    name = "%2E" + name[1:] if name.startswith(".") else name
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return name[:_LONGEST_NAME] + hashlib.sha256(name.encode()).hexdigest()[:8]
 
-    train_loss: float
-    train_accuracy: float | None
-    seconds: float
-    test_loss: float | None = None
-    test_accuracy: float | None = None
-    validation_loss: float | None = None
-    validation_accuracy: float | None = None
+
+class Digests(NamedTuple):
+    """What a run computed. Digests can be compared only under one set of versions."""
+
+    versions: str
+    workload: str
+    optimizer: str
 
 
 @dataclass(frozen=True)
 class RunRecord:
-    """A diverged run keeps the epochs before its loss stopped being finite, and no confusion."""
+    """`epochs` has an entry for each scoring. A diverged run keeps those that were finite."""
 
     config: RunConfig
     status: Literal["finished", "diverged"]
-    epochs: list[Epoch]
+    epochs: list[Scores]
     confusion: list[list[int]] | None
     class_names: list[str]
     examples: dict[str, int]
     parameters: int
     steps_per_epoch: int
     environment: dict[str, Any]
+    metric: Metric
+    digests: Digests | None
 
     @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> "RunRecord":
-        config = RunConfig(**content["config"])
-        epochs = [Epoch(**epoch) for epoch in content["epochs"]]
-        return cls(**{**content, "config": config, "epochs": epochs})
+    def from_stored(cls, stored: Any, origin: object) -> "RunRecord":
+        content = files.without_format(stored, origin)
+        try:
+            if stored["format"] == 1:
+                content = format1.record(content)
+            parsed = {
+                "config": RunConfig.from_dict(content["config"]),
+                "metric": Metric(**content["metric"]),
+                "digests": content["digests"] and Digests(**content["digests"]),
+            }
+            return cls(**{**content, **parsed})
+        except (KeyError, TypeError, AttributeError) as error:
+            raise UserError(f"{origin} is not a run record: {error}") from error
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **vars(self),
+            "config": self.config.to_dict(),
+            "metric": dataclasses.asdict(self.metric),
+            "digests": self.digests and self.digests._asdict(),
+        }
 
     @property
-    def seconds(self) -> float:
-        return sum(epoch.seconds for epoch in self.epochs)
-
-    @property
-    def classifies(self) -> bool:
-        return bool(self.class_names)
+    def total_steps(self) -> int:
+        return self.config.steps or self.config.length * self.steps_per_epoch
 
     def scores(self, split: str) -> list[float | None]:
-        """Accuracy after each epoch, or the loss where the model does not classify."""
-        metric = "accuracy" if self.classifies else "loss"
-        return [getattr(epoch, f"{split}_{metric}") for epoch in self.epochs]
+        """The metric at each scoring, or `None` where that split was not scored."""
+        return [entry.get(f"{split}_{self.metric.name}") for entry in self.epochs]
 
     def final_score(self, split: str) -> float | None:
         return self.scores(split)[-1] if self.status == "finished" else None
 
 
 def write_record(path: Path, record: RunRecord) -> None:
-    files.write_json(path, dataclasses.asdict(record))
+    files.write_json(path, record.to_dict())
 
 
 def read_record(path: Path) -> RunRecord:
-    try:
-        return RunRecord.from_dict(files.read_json(path))
-    except (KeyError, TypeError) as error:
-        raise UserError(f"{path} is not a run record: {error}") from error
+    return RunRecord.from_stored(files.parse_json(path), path)
 
 
 def read_records(folder: Path) -> list[RunRecord]:
-    records = [read_record(path) for path in folder.glob("[!.]*.json")]
+    records = [read_record(path) for path in sorted(folder.glob("[!.]*.json"))]
     return sorted(records, key=lambda record: (record.config.optimizer, record.config.seed))
 
 
@@ -124,18 +173,3 @@ def by_optimizer(records: Iterable[RunRecord]) -> dict[str, list[RunRecord]]:
     for record in records:
         groups.setdefault(record.config.optimizer, []).append(record)
     return groups
-
-
-def best_trials(trials: Iterable[RunRecord]) -> dict[str, RunRecord]:
-    """Each optimizer's best finished trial on validation data. The lower loss breaks a tie."""
-
-    def rank(trial: RunRecord) -> tuple[float, float, float]:
-        last = trial.epochs[-1]
-        return (
-            -(last.validation_accuracy or 0),
-            last.validation_loss or 0,
-            trial.config.learning_rate,
-        )
-
-    finished = by_optimizer(trial for trial in trials if trial.status == "finished")
-    return {optimizer: min(group, key=rank) for optimizer, group in finished.items()}

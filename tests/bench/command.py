@@ -24,7 +24,7 @@ def start(arguments, prelude="", devices=1):
         env={**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        text=True,
+        errors="replace",
     )
 
 
@@ -43,6 +43,10 @@ def record(out, name="nrmsprop-seed0"):
 def figures(stored):
     """All of a run's epochs but their times."""
     return [
-        {key: value for key, value in epoch.items() if key != "seconds" and value is not None}
+        {
+            key: value
+            for key, value in epoch.items()
+            if key not in ("seconds", "step") and value is not None
+        }
         for epoch in stored["epochs"]
     ]

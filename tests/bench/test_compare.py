@@ -14,7 +14,7 @@ def test_the_main_job_learns_digits_and_reports(capsys):
     run("compare --seeds 0 --epochs 12 --out out")
     for optimizer in ("nrmsprop", "adam", "rmsprop"):
         stored = record("out", f"{optimizer}-seed0")
-        assert (stored["format"], stored["status"], len(stored["epochs"])) == (1, "finished", 12)
+        assert (stored["format"], stored["status"], len(stored["epochs"])) == (2, "finished", 12)
         assert stored["environment"]["device_count"] == 4
         confusion, accuracy = np.array(stored["confusion"]), stored["epochs"][-1]["test_accuracy"]
         assert accuracy > 0.94
@@ -52,6 +52,22 @@ def test_own_optimizers_share_weights_and_batches_and_may_diverge():
         ("compare --optimizers nowhere:f", "Cannot import optimizer 'nowhere:f'"),
         ("compare --optimizers math:sqrt", "not an optax.GradientTransformation"),
         ("compare --optimizers adam adam", "lists adam more than once"),
+        ("compare --optimizers optax:lbfgs", "optax:lbfgs cannot take a step.*value_fn"),
+        ("compare --optimizers 'adam(0.1)'", "by name and as a literal"),
+        ("compare --optimizers 'adam(b1=print(1))'", "by name and as a literal"),
+        ("compare --optimizers 'adam(b1=0.5)(b2=0.5)'", "by name and as a literal"),
+        ("compare --optimizers 'adam(beta=0.5)'", r"adam\(beta=0.5\).*beta"),
+        ("compare --optimizers 'nrmsprop(b2=2)'", r"b2 must be in \[0, 1\)"),
+        ("compare --optimizers 'adamw(weight_decay=1)'", "Pass it as --weight-decay"),
+        ("compare --batch-size 4000000000", "A batch would take .*--batch-size"),
+        ("compare --steps 3 --epochs 3", "either --steps or --epochs"),
+        ("compare --steps 4000000000", "2,147,483,647 steps at most"),
+        ("compare --model mine:Net", "--workload module:function"),
+        ("compare --workload mpl", "Unknown workload 'mpl'.*physics"),
+        ("compare --workload os:getcwd", "returned str, not a Workload"),
+        ("compare --workload physics --augment", "--augment does not go with --workload"),
+        ("compare --dataset shakespeare --model cnn", "For text, use --model gpt"),
+        ("patterns --epochs 100000000000", "fewer --epochs"),
         ("compare --model cn", "Unknown model 'cn'.*mlp, cnn"),
         ("compare --model 3c3d", "at least 9×9"),
         ("compare --dataset mnist", "Unknown data set 'mnist'.*fashion_mnist"),
@@ -67,12 +83,42 @@ def test_own_optimizers_share_weights_and_batches_and_may_diverge():
         ("patterns --label-column y", "need --data"),
         ("speed --parameters 1000000000000", "would take .* GB"),
         ("report nowhere", "not a folder"),
-        ("report .", "holds no finished runs"),
+        ("report .", "has no study.json"),
     ],
 )
 def test_a_mistake_is_named(arguments, message):
     with pytest.raises(UserError, match=message):
         run(arguments)
+
+
+def test_an_optimizer_takes_literal_arguments_and_may_hold_a_key():
+    Path("mine2.py").write_text("import optax\nfast = lambda rate: optax.adam(rate, b1=0.5)\n")
+    run(f"compare {SMALL} --optimizers 'adam(b1=0.5)' mine2:fast optax:noisy_sgd --out out")
+    assert figures(record("out", "adam%28b1%3D0.5%29-seed0")) == figures(
+        record("out", "mine2%3Afast-seed0")
+    )
+    assert record("out", "optax%3Anoisy_sgd-seed0")["status"] == "finished"
+
+
+@pytest.mark.parametrize("name", ["curves.png", "study.json", "classes.md", "optuna.log"])
+@pytest.mark.parametrize("study", ["compare", "tune", "patterns", "speed --parameters 9"])
+def test_a_folder_with_a_user_s_own_file_is_left_as_it_is(study, name):
+    Path("out").mkdir()
+    Path("out", name).write_text('{"mine": 1}')
+    with pytest.raises(UserError, match=f"holds {name}, which a study would overwrite"):
+        run(f"{study} --out out")
+    assert {path.name: path.read_text() for path in Path("out").iterdir()} == {name: '{"mine": 1}'}
+
+
+def test_a_tilde_is_the_home_folder_and_a_narrow_console_escapes(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    status, text = finish(start(f"compare {SMALL} --optimizers sgd --out '~/猫'"))
+    assert status == 0, text
+    assert r"\u732b" in text
+    assert record("home/猫", "sgd-seed0")["status"] == "finished"
+    assert not Path("~").exists()
+    run("report '~/猫'")
 
 
 def test_a_missing_extra_names_the_install_command_without_a_traceback():

@@ -4,21 +4,27 @@ import dataclasses
 import runpy
 import shlex
 import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
 import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
 import pytest
 import tyro
 
-from nrmsprop_bench import cli, data, files, models, optimizers, records
-from nrmsprop_bench.studies.compare import Compare
-from nrmsprop_bench.studies.options import TrainingOptions
-from nrmsprop_bench.studies.patterns import Patterns
+import toy
+from nrmsprop_bench import cli, files, optimizers, records
+from nrmsprop_bench.cluster import Cluster
+from nrmsprop_bench.commands import Compare, Training, Tune
+from nrmsprop_bench.patterns.study import Patterns
 from nrmsprop_bench.studies.speed import Speed
-from nrmsprop_bench.studies.tune import Tune
-from nrmsprop_bench.training.hosts import Cluster
-from pages import ARCHITECTURE, PAGES, ROOT, samples
+from nrmsprop_bench.workloads import named
+from nrmsprop_bench.workloads.images import networks, sets
+from nrmsprop_bench.workloads.language import workload as language
+from pages import PAGES, ROOT, WORKLOADS, samples
 
 RESULTS = ROOT / "benchmarks/results"
 
@@ -31,20 +37,22 @@ srun() { while [[ $1 != nrmsprop-bench ]]; do shift; done; "$@"; }
 gcloud() { eval "${*: -1}"; }
 pip() { :; }
 pytest() { :; }
+pre-commit() { :; }
 """
 
 # Compiling takes all of the time here, so one small layer stands in for every network.
 TINY = {"dataset": "digits", "model": "tiny", "epochs": 1, "batch_size": 16, "train_examples": 16}
-TINY_JOB = {**TINY, "data_dir": None, "seeds": (0,), "devices": 1}
+TINY_JOB = {**TINY, "seeds": (0,), "devices": 1, "bf16": False, "augment": False}
+TINY_JOB |= dict.fromkeys(["workload", "data_dir", "steps", "score_every", "tokens"])
 SHRUNK = {
-    Compare: {**TINY_JOB, "cluster": Cluster()},
+    Compare: {**TINY_JOB, "cluster": Cluster(), "learning_rate": 1e-3},
     Tune: {**TINY_JOB, "trials": 1},
     Patterns: {"epochs": 2, "seeds": (0,)},
     Speed: {"parameters": 4000, "leaves": 2, "rounds": 1, "updates_only": True},
 }
 
 
-class Tiny(models.Network):
+class Tiny(networks.Network):
     @nn.compact
     def __call__(self, x, training):
         return nn.Dense(self.classes, use_bias=False)(x.mean(axis=(1, 3)))
@@ -52,13 +60,14 @@ class Tiny(models.Network):
 
 @pytest.fixture
 def tiny_model(monkeypatch):
-    monkeypatch.setitem(models.MODELS, "tiny", Tiny)
+    monkeypatch.setitem(networks.MODELS, "tiny", Tiny)
 
 
 def documented_calls():
     script = "".join(sample for page in PAGES for sample in samples(page, "sh"))
     calls = subprocess.check_output(["bash", "-c", STAND_INS + script], text=True).splitlines()
-    by_program = {"nrmsprop-bench": [], "benchmarks/ablations.py": []}
+    scripts = ("ablations", "accelerator", "nanogpt", "suite")
+    by_program = {"nrmsprop-bench": [], **{f"benchmarks/{name}.py": [] for name in scripts}}
     for name, *arguments in map(shlex.split, calls):
         by_program[name].append(arguments)
     return by_program
@@ -74,9 +83,11 @@ def shrunk(command):
 
 def test_every_command_names_what_exists():
     for command in COMMANDS.values():
-        if isinstance(command, TrainingOptions):
-            command.check()
-            assert command.dataset in ("digits", *data.PUBLISHED)
+        if isinstance(command, Training):
+            assert all(map(optimizers.find, command.optimizers))
+            assert command.dataset in (None, "digits", "shakespeare", *sets.PUBLISHED)
+            assert command.model in (None, *networks.MODELS, *language.MODELS)
+            assert command.workload in (None, "own_workload:diabetes", *named.NAMED)
 
 
 # Commands that are the same once shrunk are run once.
@@ -88,48 +99,94 @@ def test_a_command_runs_at_a_tiny_size(line):
     assert "| --- |" in Path("out/report.md").read_text("utf-8")
 
 
-@pytest.mark.usefixtures("tiny_model")
+def script(name):
+    path = f"benchmarks/{name}.py"
+    assert CALLS[path]
+    return runpy.run_path(str(ROOT / path))
+
+
 @pytest.mark.parametrize("arguments", CALLS["benchmarks/ablations.py"], ids=" ".join)
-def test_an_ablation_runs_its_published_variants(arguments, monkeypatch):
-    digits = data.load("digits")
-    monkeypatch.setattr(data, "load", lambda *_: digits)
-    script, study = runpy.run_path(str(ROOT / "benchmarks/ablations.py")), arguments[0]
-    workloads, _ = script["STUDIES"][study]
-    first = workloads[0]
-    workloads[:] = [dataclasses.replace(first, **TINY)]
-    with mock.patch.dict(optimizers.OPTIMIZERS):
-        tyro.cli(script["main"], args=arguments)
-    ours = records.read_records(Path("results/ablations", study, "digits-tiny"))
-    theirs = records.read_records(RESULTS / "ablations" / study / f"{first.dataset}-{first.model}")
-    assert [run.config.name for run in ours] == [run.config.name for run in theirs]
+def test_each_published_variant_of_an_ablation_changes_the_result(arguments):
+    def loss(weights, batch, key):
+        # A long side, and a row that goes quiet once its weights have grown.
+        x = jnp.tile(batch["x"], 50) * jnp.cos(jnp.arange(150) * batch["x"][:, :1])
+        x = x.at[:, 0].multiply(
+            jax.lax.stop_gradient(jnp.where(abs(weights).max() < 0.002, 30, 0.01))
+        )
+        return (x @ weights - batch["y"][:, None] * jnp.arange(2)).mean(1) ** 2
+
+    ablations, study = script("ablations"), arguments[0]
+    cases, _ = ablations["STUDIES"][study]
+    published = records.read_records(RESULTS / "ablations" / study / next(iter(cases)) / "runs")
+    workload = toy.line(init=lambda _: jnp.zeros((150, 2)), loss=loss, steps=900)
+    cases.clear()
+    cases["toy"] = ablations["Case"](lambda _: workload, {"devices": 1, "score_every": 900})
+    with mock.patch("nrmsprop_bench.report.write"):
+        tyro.cli(ablations["main"], args=arguments)
+    ours = records.read_records(Path("results/ablations", study, "toy/runs"))
+    assert [run.config.name for run in ours] == [run.config.name for run in published]
+    assert len({run.final_score("test") for run in ours}) == len(ours)
 
 
-def test_the_architecture_page_adds_an_optimizer_a_model_and_a_data_set():
-    (sample,) = samples(ARCHITECTURE, "python")
-    Path("sample.py").write_text(sample)
-    with (
-        mock.patch.dict(optimizers.OPTIMIZERS),
-        mock.patch.dict(models.MODELS),
-        mock.patch.dict(data.PUBLISHED),
-    ):
-        runpy.run_path("sample.py")
-    assert "# linear on stripes" in Path("stripes-run/report.md").read_text("utf-8")
+def test_the_suite_s_command_writes_its_summary(monkeypatch):
+    assert len(named.SUITE) == 7
+    monkeypatch.setattr(named, "SUITE", {"cnn": lambda _: toy.line(steps=8, batch_size=4)})
+    monkeypatch.setattr("nrmsprop_bench.studies.tune.TRIALS", 1)
+    script("suite")["main"]()
+    summary = Path("results/suite/summary.md").read_text("utf-8")
+    assert "| cnn (held out) | loss |" in summary
+    assert "| Geometric mean |" in summary
+
+
+def test_nanogpt_s_optimizer_spares_the_norms_and_ends_at_a_tenth_of_its_rate():
+    optimizer = script("nanogpt")["adamw"](1.0)
+    params = {"scale": jnp.ones(2), "kernel": jnp.ones((2, 2))}
+    state = optax.tree.set(optimizer.init(params), count=jnp.int32(2000))
+    updates, _ = optimizer.update(optax.tree.zeros_like(params), state, params)
+    assert (updates["scale"][0], updates["kernel"][0, 0]) == (0, pytest.approx(-0.01))
+
+
+def test_the_accelerator_s_command_puts_its_three_parts_in_one_folder(monkeypatch):
+    main = script("accelerator")["main"]
+    monkeypatch.setattr(subprocess, "run", mock.Mock(return_value=mock.Mock(returncode=0)))
+    with pytest.raises(SystemExit, match="False"):
+        main(out=Path("card"))
+    tests, *studies = (call.args[0] for call in subprocess.run.call_args_list)
+    assert tests[:3] == [sys.executable, "-m", "pytest"]
+    assert Path(tests[-2]).is_file()
+    assert tests[-1] == "--junitxml=card/contract.xml"
+    parsed = [cli.parse(arguments[3:]) for arguments in studies]
+    assert [(type(each), each.out.parent.name) for each in parsed] == [
+        (Speed, "card"),
+        (Compare, "card"),
+    ]
+
+
+def test_the_samples_of_a_workload_run():
+    namespace = {"__name__": "workloads"}
+    for sample in samples(WORKLOADS, "python"):
+        exec(sample, namespace)
+    assert namespace["study"].records[0].final_score("test") > 0.9
 
 
 def has_settings(command, settings):
-    """`--epochs` defaults to 10 on a published set."""
-    flags = {**vars(command), "epochs": command.epochs or 10, "baseline": command.optimizers[0]}
+    """On a published set the defaults are mlp, 10 epochs and a batch of 128."""
+    defaults = {"model": "mlp", "batch_size": 128, "epochs": None if command.steps else 10}
+    flags = {key: defaults.get(key) if x is None else x for key, x in vars(command).items()}
     flags |= {"optimizers": set(command.optimizers), "seeds": set(command.seeds)}
-    return all(flags[key] == settings[key] for key in flags.keys() & settings.keys())
+    stated = flags.keys() & settings.keys() - {"score_every", "tokens"}
+    return all(flags[key] == settings[key] for key in stated)
 
 
-@pytest.mark.parametrize(
-    "study", sorted(path.parent.relative_to(RESULTS).as_posix() for path in RESULTS.rglob("runs"))
-)
-def test_a_published_study_has_its_command_in_the_docs(study):
+# These are made by the scripts of the same names.
+SCRIPTED = ("ablations", "nanogpt", "suite")
+STUDIES = sorted(path.parent.relative_to(RESULTS).as_posix() for path in RESULTS.rglob("runs"))
+
+
+@pytest.mark.parametrize("study", [study for study in STUDIES if not study.startswith(SCRIPTED)])
+def test_a_published_comparison_has_its_command_in_the_docs(study):
     settings = files.read_json(RESULTS / study / "study.json")
     configs = [run.config for run in records.read_records(RESULTS / study / "runs")]
     settings["optimizers"] = {config.optimizer for config in configs}
     settings["seeds"] = {config.seed for config in configs}
-    kind = {"compare": Compare, "tune": Tune}[settings["study"]]
-    assert any(has_settings(each, settings) for each in COMMANDS.values() if type(each) is kind)
+    assert any(has_settings(each, settings) for each in COMMANDS.values() if type(each) is Compare)

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from command import figures, record, run
+from nrmsprop_bench import records
 from pages import ROOT
 
 FIXTURES = ROOT / "tests/format1"
@@ -33,6 +34,7 @@ def test_a_finished_comparison_reports_and_takes_more_runs(capsys):
     assert "| sgd | 2 |" in report
     old_rows = (FIXTURES / FINISHED / "report.md").read_text("utf-8").splitlines()[6:8]
     assert all(row in report for row in old_rows)
+    assert "adam, nrmsprop are stored in format 1" in report
 
 
 def test_a_killed_run_ends_as_the_unbroken_one_did(capsys):
@@ -42,6 +44,15 @@ def test_a_killed_run_ends_as_the_unbroken_one_did(capsys):
     assert figures(resumed) == [pytest.approx(epoch, rel=1e-4) for epoch in figures(unbroken)]
     losses = [epoch["train_loss"] for epoch in figures(record(KILLED, "nrmsprop_soap-seed0"))]
     assert losses[3] < losses[1]
+
+
+def test_a_tuning_study_opens_whole_from_its_journal_alone(capsys):
+    shutil.copytree(TUNED, "copy", ignore=shutil.ignore_patterns("runs", "*trial?.json"))
+    run(f"{MADE['TUNED']} --out copy")
+    assert "train loss" not in capsys.readouterr().out
+    for kind in ("trials", "runs"):
+        ours, theirs = (records.read_records(Path(each, kind)) for each in ("copy", TUNED))
+        assert {r.config: r for r in ours} == {r.config: r for r in theirs}
 
 
 def test_a_tuning_study_is_not_run_again_and_takes_more_seeds(capsys):

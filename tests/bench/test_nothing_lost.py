@@ -33,12 +33,12 @@ CTRL_C_IN_EPOCH_3 = (
     ALWAYS_SAVE
     + """
 signal.signal(signal.SIGINT, signal.default_int_handler)
-train_epoch = run.Run.train_epoch
-def interrupted(self, state, index):
-    if index == 2:
+advance = run.Run.advance
+def interrupted(self, *args):
+    if len(self.history) == 2:
         signal.raise_signal(signal.SIGINT)
-    return train_epoch(self, state, index)
-run.Run.train_epoch = interrupted
+    return advance(self, *args)
+run.Run.advance = interrupted
 """
 )
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from command import run
-from nrmsprop_bench.data import patterns
-from nrmsprop_bench.data.patterns import Problem
-from nrmsprop_bench.studies.patterns import best_rate, summarised
-from nrmsprop_bench.training import perceptron
+from nrmsprop_bench.patterns import perceptron
+from nrmsprop_bench.patterns import samples as simulator
+from nrmsprop_bench.patterns.samples import Problem
+from nrmsprop_bench.patterns.study import best_rate, summarised
 
 
 def test_the_simulator_follows_the_paper():
@@ -19,8 +19,8 @@ def test_the_simulator_follows_the_paper():
         by_class = samples.features.reshape(10, 10, 10)
         return by_class.std(axis=1).mean(axis=0), by_class.mean(axis=1).std(axis=0)
 
-    simple, noisy = patterns.simulate(0, 0.0), patterns.simulate(0, 0.3)
-    np.testing.assert_array_equal(noisy.features, patterns.simulate(0, 0.3).features)
+    simple, noisy = simulator.simulate(0, 0.0), simulator.simulate(0, 0.3)
+    np.testing.assert_array_equal(noisy.features, simulator.simulate(0, 0.3).features)
     assert [np.bincount(part.labels).tolist() for part in noisy.split(0)] == [[7] * 10, [3] * 10]
     assert spreads(simple)[0].max() < 0.03
     within, between = spreads(noisy)
@@ -30,7 +30,7 @@ def test_the_simulator_follows_the_paper():
 
 @pytest.mark.parametrize("mode", ["pattern", "batch"])
 def test_backpropagation_is_the_delta_rule_with_momentum(mode):
-    problem = Problem.of(*patterns.simulate(0, 0.3).split(0))
+    problem = Problem.of(*simulator.simulate(0, 0.3).split(0))
     weights_key, order_key = jax.random.split(jax.random.key(7))
     (w1, b1), (w2, b2) = start = perceptron.initial_weights(weights_key, 10, 10)
     assert w1.shape == (10, 6)

@@ -16,9 +16,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from nrmsprop_bench import data
-from nrmsprop_bench.data import fashion_mnist
 from nrmsprop_bench.errors import UserError
+from nrmsprop_bench.workloads.images import fashion_mnist, sets
 
 GREY = np.random.default_rng(0).integers(256, size=(4, 28, 28), dtype=np.uint8)
 COLOUR = np.random.default_rng(0).integers(256, size=(4, 32, 32, 3), dtype=np.uint8)
@@ -53,7 +52,7 @@ def write_fashion(folder, packed=True):
 def test_fashion_mnist_layouts(folder, packed):
     write("d/MNIST/raw/t10k-images-idx3-ubyte", b"another set")
     write_fashion(folder, packed)
-    images = data.load("fashion_mnist", Path("d"))
+    images = sets.load("fashion_mnist", Path("d"))
     np.testing.assert_array_equal(images.test.images[..., 0], GREY)
     np.testing.assert_array_equal(images.train.labels, LABELS)
 
@@ -61,13 +60,13 @@ def test_fashion_mnist_layouts(folder, packed):
 @pytest.mark.parametrize("name", ["t10k-images-idx3-ubyte", "t10k-images-idx3-ubyte.gz"])
 def test_a_cut_or_missing_idx_file_is_named(name):
     write_fashion("d", name.endswith(".gz"))
-    data.load("fashion_mnist", Path("d"))  # The cache must not hide what follows.
+    sets.load("fashion_mnist", Path("d"))  # The cache must not hide what follows.
     cut(f"d/{name}")
     with pytest.raises(UserError, match=f"{name} is cut off"):
-        data.load("fashion_mnist", Path("d"))
+        sets.load("fashion_mnist", Path("d"))
     Path("d", name).unlink()
     with pytest.raises(UserError, match="lacks t10k-images"):
-        data.load("fashion_mnist", Path("d"))
+        sets.load("fashion_mnist", Path("d"))
 
 
 def test_downloads_are_checked_kept_and_explained_when_offline(monkeypatch):
@@ -78,15 +77,15 @@ def test_downloads_are_checked_kept_and_explained_when_offline(monkeypatch):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setattr(fashion_mnist, "URL", f"http://127.0.0.1:{server.server_port}/")
         with pytest.raises(UserError, match="its checksum is wrong"):
-            data.load("fashion_mnist")
+            sets.load("fashion_mnist")
         sums = {p.name: hashlib.sha256(p.read_bytes()).hexdigest() for p in Path("site").iterdir()}
         monkeypatch.setattr(fashion_mnist, "CHECKSUMS", sums)
-        downloaded = data.load("fashion_mnist")
+        downloaded = sets.load("fashion_mnist")
         server.shutdown()
-    assert data.load("fashion_mnist").digest() == downloaded.digest()
+    assert sets.load("fashion_mnist").digest() == downloaded.digest()
     shutil.rmtree("cache")
     with pytest.raises(UserError, match=r"Put these files in .*cache.fashion-mnist") as error:
-        data.load("fashion_mnist")
+        sets.load("fashion_mnist")
     assert all(name in str(error.value) for name in sums)
 
 
@@ -108,14 +107,14 @@ def test_cifar10_layouts(protocol, archive):
         with tarfile.open(f"d/{archive}", "w:gz") as tar:
             tar.add("d/cifar-10-batches-py", "../escaped")
         shutil.rmtree("d/cifar-10-batches-py")
-    images = data.load("cifar10", Path("d"))
+    images = sets.load("cifar10", Path("d"))
     np.testing.assert_array_equal(images.test.images, COLOUR)
     np.testing.assert_array_equal(images.train.labels, np.tile(LABELS, 5))
     assert not list(Path().resolve().parent.glob("escaped")) + list(Path().rglob("escaped"))
     if archive:
         cut(f"d/{archive}")
         with pytest.raises(UserError, match=f"{archive} is cut off"):
-            data.load("cifar10", Path("d"))
+            sets.load("cifar10", Path("d"))
 
 
 @pytest.mark.parametrize(("protocol", "name"), [(None, "data_batch_2.bin"), (4, "data_batch_2")])
@@ -123,7 +122,7 @@ def test_a_cut_batch_is_named(protocol, name):
     write_cifar("d", protocol)
     cut(f"d/{name}")
     with pytest.raises(UserError, match=f"{name} is cut off"):
-        data.load("cifar10", Path("d"))
+        sets.load("cifar10", Path("d"))
 
 
 def test_a_pickled_batch_cannot_run_code():
@@ -134,7 +133,7 @@ def test_a_pickled_batch_cannot_run_code():
     write_cifar("d", 4)
     write("d/data_batch_1", pickle.dumps(MakesFolder()))
     with pytest.raises(UserError, match=r"data_batch_1.*mkdir, which is refused"):
-        data.load("cifar10", Path("d"))
+        sets.load("cifar10", Path("d"))
     assert not Path("ran").exists()
 
 
@@ -153,27 +152,27 @@ def tiny():
 
 
 def test_tiny_imagenet_unpacked_packed_and_with_val_sorted_by_class(tiny):
-    images = data.load("tiny_imagenet", Path("d"))
+    images = sets.load("tiny_imagenet", Path("d"))
     assert images.class_names == ("goldfish", "bee")
     assert images.test.labels.tolist() == [1, 0]
     for split in (images.train, images.test):
         np.testing.assert_array_equal(split.images[:, 0, 0, 2], 100 * (split.labels + 1))
     shutil.make_archive("z/tiny-imagenet-200", "zip", "d")
-    assert data.load("tiny_imagenet", Path("z")).digest() == images.digest()
+    assert sets.load("tiny_imagenet", Path("z")).digest() == images.digest()
     for number, wnid in enumerate(("n02", "n01")):
         os.renames(tiny / f"val/images/val_{number}.JPEG", tiny / f"val/{wnid}/val_{number}.JPEG")
     (tiny / "val/val_annotations.txt").unlink()
-    assert data.load("tiny_imagenet", Path("d")).digest() == images.digest()
+    assert sets.load("tiny_imagenet", Path("d")).digest() == images.digest()
 
 
 def test_damaged_tiny_imagenet_is_named(tiny):
     cut(shutil.make_archive("z/tiny-imagenet-200", "zip", "d"))
     with pytest.raises(UserError, match=r"200\.zip is cut off"):
-        data.load("tiny_imagenet", Path("z"))
+        sets.load("tiny_imagenet", Path("z"))
     picture = tiny / "train/n01/images/n01_1.JPEG"
     cut(picture)
     with pytest.raises(UserError, match=picture.name):
-        data.load("tiny_imagenet", Path("d"))
+        sets.load("tiny_imagenet", Path("d"))
     picture.unlink()
     with pytest.raises(UserError, match="train/n01 has 1 pictures of 2"):
-        data.load("tiny_imagenet", Path("d"))
+        sets.load("tiny_imagenet", Path("d"))

@@ -1,6 +1,5 @@
 """Reports from records alone."""
 
-import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -8,19 +7,23 @@ import pytest
 from scipy import stats
 
 from command import run
-from nrmsprop_bench import records
+from nrmsprop_bench import ACCURACY, files, records
 from nrmsprop_bench.errors import UserError
-from nrmsprop_bench.records import Epoch, RunConfig, RunRecord
-from nrmsprop_bench.report import classes, statistics, tune
+from nrmsprop_bench.records import RunConfig, RunRecord
+from nrmsprop_bench.report import classes, statistics
 
 ABOUT = {"versions": {}, "device_kind": "cpu", "device_count": 1, "processor": "x", "cores": 1}
+FIGURES = ("train_loss", "train_accuracy", "test_loss", "test_accuracy")
 
 
-def store(names, **settings):
+def store(names, confusion=None, **settings):
     config = RunConfig("set", "mlp", "adam", **{"seed": 0, "epochs": 1, **settings})
-    confusion = (3 * np.eye(len(names), dtype=int) + 1).tolist()
-    epochs = [Epoch(1.0, 0.5, 1.0, 1.0, 0.5)]
-    stored = RunRecord(config, "finished", epochs, confusion, names, {"train": 9}, 1, 1, ABOUT)
+    confusion = confusion or (3 * np.eye(len(names), dtype=int) + 1).tolist()
+    epochs = [{"step": 1, "seconds": 1.0} | dict.fromkeys(FIGURES, 0.5)]
+    stored = RunRecord(
+        config, "finished", epochs, confusion, names, {"train": 9}, 1, 1, ABOUT, ACCURACY, None
+    )
+    files.write_json(Path("out/study.json"), {"study": "compare"})
     path = Path("out/runs", f"{config.name}.json")
     records.write_record(path, stored)
     return path
@@ -28,9 +31,17 @@ def store(names, **settings):
 
 def test_class_metrics_read_rows_as_true_classes():
     precision, recall, f1 = classes.metrics(np.array([[3, 1, 0], [2, 4, 0], [0, 0, 0]]))
-    np.testing.assert_allclose(precision, [3 / 5, 4 / 5, 0])
-    np.testing.assert_allclose(recall, [3 / 4, 4 / 6, 0])
-    np.testing.assert_allclose(f1, [6 / 9, 8 / 11, 0])
+    np.testing.assert_allclose(precision, [3 / 5, 4 / 5, np.nan])
+    np.testing.assert_allclose(recall, [3 / 4, 4 / 6, np.nan])
+    np.testing.assert_allclose(f1, [6 / 9, 8 / 11, np.nan])
+
+
+def test_a_class_with_no_test_examples_is_absent_and_not_a_failure():
+    store(["a", "b", "c"], [[2, 0, 0], [0, 2, 0], [0, 0, 0]])
+    run("report out")
+    report = Path("out/report.md").read_text("utf-8")
+    assert "| adam | 1.000 | 1.000 (a) | 1.000 (a) |" in report
+    assert "| 2 | c | absent | absent | absent |" in report
 
 
 def test_class_names_stay_text():
@@ -52,7 +63,7 @@ def test_two_hundred_classes_get_a_page_of_their_own():
     ("change", "message"),
     [
         (lambda text: text[:50], "seed1.json is damaged"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "has format 2"),
+        (lambda text: text.replace('"format": 2', '"format": 3'), "has format 3"),
         (lambda text: text.replace('"status"', '"state"'), "not a run record"),
         (lambda text: text.replace('"batch_size": 128', '"batch_size": 8'), "mixes settings"),
     ],
@@ -69,30 +80,13 @@ def test_only_an_interval_without_zero_decides():
     values = [1.0, 2.0, 1.5]
     expected = stats.ttest_1samp(values, 0).confidence_interval()
     assert statistics.interval(values) == pytest.approx(tuple(expected))
-    assert statistics.verdict(values, higher_is_better=True) == "win"
-    assert statistics.verdict(values, higher_is_better=False) == "loss"
-    assert statistics.verdict([0.1, 2.0, 1.5], higher_is_better=True) == "tie"
-    assert statistics.verdict([5.0], higher_is_better=True) == "too few seeds"
+    assert statistics.verdict(values, higher_is_better=True, resolution=0.1) == "win"
+    assert statistics.verdict(values, higher_is_better=False, resolution=0.1) == "loss"
+    assert statistics.verdict([0.1, 2.0, 1.5], higher_is_better=True, resolution=0.1) == "tie"
+    assert statistics.verdict([5.0], higher_is_better=True, resolution=0.1) == "too few seeds"
 
 
-def curve(optimizer, accuracies, seconds=1.0, **settings):
-    epochs = [Epoch(1.0, 0.5, seconds, validation_accuracy=score) for score in accuracies]
-    config = RunConfig("set", "mlp", optimizer, 0, len(epochs), **settings)
-    return RunRecord(config, "finished", epochs, None, ["a", "b"], {}, 1, 10, ABOUT)
-
-
-def test_steps_and_time_to_the_baseline_s_final_score():
-    runs = [curve("base", [0.5, 0.6, 0.7, 0.8]), curve("fast", [0.6, 0.8, 0.9, 0.9], seconds=1.5)]
-    short = curve("fast", [0.7, 0.79])
-    assert tune.to_target(tune.Study("base", runs, [*runs, short])).rows == [
-        ["base", "4", "80.00", "40", "4.0", "1.00", "1.00"],
-        ["fast", "4", "90.00", "20", "3.0", "0.50", "0.75"],
-        ["fast", "2", "79.00", "not reached", "–", "–", "–"],
-    ]
-
-
-def test_a_winner_at_an_edge_is_flagged_and_a_diverged_trial_never_wins():
-    trials = [curve("a", [rate], learning_rate=rate) for rate in (0.1, 0.2, 0.3)]
-    assert tune.edges(records.best_trials(trials)["a"], trials) == "highest rate"
-    trials[2] = dataclasses.replace(trials[2], status="diverged")
-    assert tune.edges(records.best_trials(trials)["a"], trials) == "no"
+def test_equal_differences_decide_nothing_and_intervals_stay_in_range():
+    assert statistics.verdict([0.28] * 3, True, resolution=0.28).startswith("no verdict")
+    assert statistics.mean_and_interval([0.28] * 3, "+", 0.28) == "+0.28 (-0.42 to +0.98)"
+    assert statistics.interval([97.5, 98.3], limits=ACCURACY.limits)[1] == 100

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from command import run
 from nrmsprop_bench.report import speed
-from nrmsprop_bench.timing import clock, training
+from nrmsprop_bench.timing import clock, matrices
+from nrmsprop_bench.workloads.images import timing
 
 
 def test_candidates_take_turns_at_going_first():
@@ -27,7 +28,16 @@ def test_the_study_reports_the_bytes_of_each_optimizer():
     assert "| nrmsprop ÷ optax.nadam |" in Path("out/report.md").read_text("utf-8")
 
 
+def test_soap_is_measured_beside_muon():
+    rows = speed.matrices_table(matrices.measure([(8, 8)], leaves=2, rounds=1)).rows
+    states = {row[0]: float(row[3]) for row in rows}
+    assert states["optax.contrib.muon"] == 0.5
+    assert 1 < states["nrmsprop_soap"] < 2
+
+
 def test_the_training_step_and_its_loop_are_measured():
-    result = training.measure(examples=128, rounds=1)
+    result = timing.measure(examples=128, rounds=2)
+    assert len(result["step_seconds"]["nrmsprop-bench"]) == 2
     assert speed.step_table(result).rows[0][0] == "nrmsprop-bench"
-    assert speed.loop_table(result).rows[0][2] == "100.0%"
+    result |= {"epoch_seconds": 8.0, "loop_seconds": 2.0, "checkpoint_seconds": 0.4}
+    assert [row[2] for row in speed.loop_table(result).rows[1:]] == ["25.0%", "5.0%"]

@@ -11,8 +11,8 @@ import pytest
 import tensorflow_datasets as tfds
 from PIL import Image
 
-from nrmsprop_bench import data
 from nrmsprop_bench.errors import UserError
+from nrmsprop_bench.workloads.images import sets
 
 IMAGES = np.random.default_rng(0).integers(256, size=(6, 8, 8, 3), dtype=np.uint8)
 
@@ -59,7 +59,7 @@ def test_a_prepared_set_is_read_without_tensorflow(file_format, monkeypatch):
     builder.download_and_prepare(
         download_config=tfds.download.DownloadConfig(try_download_gcs=False)
     )
-    images = data.load("tfds:shades", Path("prepared"))
+    images = sets.load("tfds:shades", Path("prepared"))
     assert images.class_names == ("even", "odd")
     for split, rows in ((images.train, range(4)), (images.test, range(4, 6))):
         found = {(i.tobytes(), label) for i, label in zip(split.images, split.labels, strict=True)}
@@ -68,10 +68,10 @@ def test_a_prepared_set_is_read_without_tensorflow(file_format, monkeypatch):
     (shard,) = Path(builder.data_dir).glob("shades-test*-00000-*")
     shard.write_bytes(shard.read_bytes()[:100])
     with pytest.raises(UserError, match="corrupt"):
-        data.load("tfds:shades", Path("prepared"))
+        sets.load("tfds:shades", Path("prepared"))
 
 
 @pytest.mark.skipif(find_spec("tensorflow") is not None, reason="It would prepare the set.")
 def test_an_unprepared_set_says_what_preparing_needs():
     with pytest.raises(UserError, match=r"not prepared.*pip install tensorflow"):
-        data.load("tfds:shades", Path("empty"))
+        sets.load("tfds:shades", Path("empty"))

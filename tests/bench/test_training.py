@@ -1,7 +1,7 @@
 """Models, optimizers and batches, on one device and on several."""
 
-import socket
-from pathlib import Path
+import dataclasses
+import itertools
 
 import flax.linen as nn
 import jax
@@ -10,17 +10,19 @@ import numpy as np
 import optax
 import pytest
 
-from command import figures, finish, record, run, start
-from nrmsprop_bench import data, layers, models, optimizers
-from nrmsprop_bench.records import RunConfig
-from nrmsprop_bench.training import batches
-from nrmsprop_bench.training.run import Run
+import stepping
+import toy
+from nrmsprop_bench import OnDemand, compare
+from nrmsprop_bench.optimizers import OPTIMIZERS, Contender, Knobs
+from nrmsprop_bench.studies.bench import Bench
+from nrmsprop_bench.training.batches import Batches
 from nrmsprop_bench.training.steps import first_replica
+from nrmsprop_bench.workloads.images import layers, networks, workload
 
 
 def shapes(name, image, bf16=False):
     def init():
-        network = models.build(name, 10, bf16)
+        network = networks.build(name, 10, bf16)
         return network.init_with_output(jax.random.key(0), jnp.zeros((2, *image)), False)
 
     return jax.eval_shape(init)
@@ -39,7 +41,7 @@ def test_published_parameter_counts(name, image, count):
     assert sum(leaf.size for leaf in jax.tree.leaves(shapes(name, image)[1]["params"])) == count
 
 
-@pytest.mark.parametrize("name", sorted(models.MODELS.keys() - {"resnet56v2"}))
+@pytest.mark.parametrize("name", sorted(networks.MODELS.keys() - {"resnet56v2"}))
 def test_models_take_odd_sizes_and_keep_float32_weights_in_bf16(name):
     output, variables = shapes(name, (9, 13, 3), bf16=True)
     assert output.shape == ((2, 9, 13, 3) if name == "autoencoder" else (2, 10))
@@ -64,79 +66,137 @@ def test_the_fast_pooled_convolution_equals_the_plain_one():
         np.testing.assert_allclose(ours, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", optimizers.OPTIMIZERS)
-def test_every_optimizer_gets_the_same_decoupled_decay_and_schedule(name):
-    config = RunConfig("", "", name, 0, 1, learning_rate=0.01, weight_decay=0.5, schedule="cosine")
-    optimizer = optimizers.build(config, total_steps=60)
-    params = {"kernel": jnp.ones((2, 2, 3, 4)), "bias": jnp.ones(4)}
-    update = jax.jit(lambda p: optimizer.update(optax.tree.zeros_like(p), optimizer.init(p), p)[0])
-    for leaf in update(params).values():
-        np.testing.assert_allclose(leaf, -0.01 * 0.5 / 4, rtol=1e-5)  # 3 steps of warm-up.
+PARAMS = {"kernel": jnp.ones((2, 2, 3, 4)), "bias": jnp.ones(4)}
+COUPLED = ["optax:adadelta", "optax:lamb"]
 
 
-def test_an_epoch_counts_every_example_once():
-    split = data.Split.of(np.zeros((21, 1, 1, 1), np.uint8), np.zeros(21))
-    order = batches.shuffled(split, seed=0, epoch=0)
-    counted = [batch.rows[batch.weights > 0] for batch in batches.batches(split, order, 8, 4)]
-    assert sorted(np.concatenate(counted)) == list(range(21))
-    assert list(order) != list(batches.shuffled(split, seed=0, epoch=1))
+@pytest.mark.parametrize("name", [*OPTIMIZERS, *COUPLED, "optax:lion"])
+def test_every_optimizer_gets_the_same_decoupled_decay(name):
+    contender = Contender(name, name, toy.line(), PARAMS)
+    assert contender.decays_itself is (name == "optax:lion") or ":" not in name
+    grads = optax.tree.random_like(jax.random.key(0), PARAMS)
+
+    @jax.jit
+    def update(decay):
+        optimizer = contender.build(0.01, decay)
+        return optimizer.update(grads, optimizer.init(PARAMS), PARAMS)[0]
+
+    for leaf in optax.tree.sub(update(0.5), update(0.0)).values():
+        np.testing.assert_allclose(leaf, -0.01 * 0.5, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("warmup", "total"), [(0, 7), (3, 60)])
+def test_the_schedule_is_optax_s(warmup, total):
+    expected = optax.warmup_cosine_decay_schedule(1 / (warmup + 1), 1.0, warmup, total)
+    steps = jnp.arange(total)
+    np.testing.assert_allclose(Knobs(0, 0, warmup, total).cosine(steps), expected(steps), atol=1e-6)
+
+
+def test_muon_can_leave_the_outer_layers_to_adamw():
+    task = toy.line(outer_layers=lambda params: {"inner": False, "outer": True})
+    grads = dict.fromkeys(("inner", "outer"), jax.random.normal(jax.random.key(0), (4, 4)))
+    contender = Contender("muon", "muon", task, grads)
+
+    def first(optimizer):
+        return optimizer.update(grads, optimizer.init(grads), grads)[0]
+
+    plain, mixed = (
+        first(contender.build(0.1, 0.0, form)) for form in (None, contender.changes[-1])
+    )
+    np.testing.assert_allclose(mixed["inner"], plain["outer"], rtol=1e-3)
+    np.testing.assert_allclose(mixed["outer"], first(optax.nadam(0.1))["outer"], rtol=1e-5)
+
+
+def test_rmsprop_has_no_floor_under_its_root():
+    optimizer = Contender("rmsprop", "rmsprop", toy.line(), PARAMS).build(1.0, 0.0)
+    update, _ = optimizer.update(jnp.float32(1e-6), optimizer.init(jnp.float32(0)), jnp.float32(0))
+    assert update == pytest.approx(-(10**0.5), rel=0.05)
+
+
+def test_plain_soap_follows_the_paper():
+    gradients = np.random.default_rng(0).normal(size=(25, 4, 4))
+    sides = [0.05 * x @ x.T for x in (gradients[0], gradients[0].T)]
+    left, right = (np.linalg.eigh(side)[1][:, ::-1] for side in sides)
+    mean, squares, expected = 0, 0, [np.zeros((4, 4))]
+    for t, g in enumerate(gradients[1:], 1):
+        mean, squares = 0.95 * mean + 0.05 * g, 0.95 * squares + 0.05 * (left.T @ g @ right) ** 2
+        ratio = left.T @ mean @ right / (squares**0.5 + 1e-8) / (1 - 0.95**t) ** 0.5
+        expected.append(-left @ ratio @ right.T)
+        sides = [0.95 * side + 0.05 * x @ x.T for side, x in zip(sides, (g, g.T), strict=True)]
+        if t % 10 == 0:
+            pairs = list(zip(sides, (left, right), strict=True))
+            orders = [np.argsort(-np.diag(q.T @ side @ q)) for side, q in pairs]
+            squares = squares[np.ix_(*orders)]
+            left, right = (
+                np.linalg.qr(side @ q[:, order]).Q
+                for (side, q), order in zip(pairs, orders, strict=True)
+            )
+    soap = OPTIMIZERS["soap"].factory(1.0)
+    updates, _ = stepping.run(soap, list(jnp.float32(gradients)), update=jax.jit(soap.update))
+    np.testing.assert_allclose(updates, expected, atol=2e-3)
+
+
+def test_an_epoch_counts_every_example_once_and_a_stream_can_start_anywhere():
+    batches = Batches(OnDemand(np.arange(21), lambda rows: rows), 8, 4)
+    counted = [b.rows[b.weights > 0] for b in itertools.islice(batches.shuffled(0), 6)]
+    first, second = np.concatenate(counted[:3]), np.concatenate(counted[3:])
+    assert sorted(first) == sorted(second) == list(range(21))
+    assert list(first) != list(second)
+    assert list(next(batches.shuffled(0, first_step=4)).rows.ravel()) == list(counted[4])
 
 
 def test_augmentation_draws_every_shift_and_flip():
     image = np.arange(64, dtype=np.uint8).reshape(8, 8, 1)
-    drawn = batches.crop_and_flip(jax.random.key(0), np.stack([image] * 400), np.arange(400))
+    keys = jax.random.split(jax.random.key(0), 400)
+    drawn, _ = jax.vmap(workload.crop_and_flip, (None, 0))((image, 0), keys)
     padded = np.pad(image, ((1, 1), (1, 1), (0, 0)), "reflect")
     crops = [padded[top : top + 8, left : left + 8] for top in range(3) for left in range(3)]
     expected = {crop[:, ::way].tobytes() for crop in crops for way in (1, -1)}
     assert {each.tobytes() for each in np.asarray(drawn)} == expected
 
 
-def test_one_device_and_four_train_alike(monkeypatch):
+def test_one_device_and_four_train_alike():
     """With BatchNorm, augmentation and a ragged batch. SGD would show a gradient's scale."""
-    monkeypatch.setitem(models.MODELS, "resnet", lambda *args: models.ResNetV2(*args, blocks=1))
-    config = RunConfig("digits", "resnet", "sgd", 0, 1, 32, 0.01, augment=True, train_examples=37)
+    task = workload.load("digits", "resnet_narrow", augment=True, train_examples=37)
 
     def trained(count):
-        job = Run(config, data.load("digits"), tuple(jax.devices("cpu")[:count]))
-        state, epoch = job.train_epoch(job.steps.replicate(job.initial_state()), 0)
-        return jax.tree.leaves((first_replica(state), epoch.train_loss, epoch.train_accuracy))
+        bench = Bench(task, ["sgd"], epochs=1, batch_size=32, devices=count)
+        job = bench.run(dataclasses.replace(bench.base, learning_rate=0.01))
+        start = job.steps.replicate(job.initial_state())
+        state, scores = job.advance(start, job.batches.shuffled(0), 2)
+        return [*first_replica(state), scores["train_loss"], scores["train_accuracy"]]
 
     for one, four in zip(trained(1), trained(4), strict=True):
         np.testing.assert_allclose(four, one, rtol=1e-3, atol=1e-4)
 
 
-def test_no_epoch_pays_for_compiling(caplog):
-    job = Run(RunConfig("digits", "mlp", "adam", 0, 2), data.load("digits"), (jax.devices()[0],))
-    initial = job.initial_state()
+def test_scores_use_statistics_that_fit_the_weights():
+    """Scored on its one training batch, a network must give that batch's training loss."""
+    task = workload.load("digits", "resnet_narrow", train_examples=64)
+    task = dataclasses.replace(task, test=task.train, batch_size=64)
+    (result,) = compare(task, ["adam"], epochs=3, learning_rate=0.02, seeds=[0], devices=1).records
+    for before, after in itertools.pairwise(result.epochs):
+        assert before["test_loss"] == pytest.approx(after["train_loss"], rel=1e-4)
+
+
+def test_no_interval_pays_for_compiling(caplog):
+    bench = Bench(toy.line(), ["adam"], devices=1)
+    job = bench.run(bench.base)
+    initial, stream = job.initial_state(), job.batches.shuffled(0)
     with jax.log_compiles():
         job.compile(initial)
         state = job.steps.replicate(initial)
         assert "Compiling" in caplog.text
         caplog.clear()
-        for index in range(2):
-            state, _ = job.train_epoch(state, index)
+        for _ in range(2):
+            state, _ = job.advance(state, stream, 9)
     assert "Compiling" not in caplog.text
 
 
-def test_two_hosts_train_as_one_and_only_the_first_writes():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    job = "compare --optimizers nrmsprop --seeds 0 --epochs 2 --augment --train-examples 300"
-    always_save = "from nrmsprop_bench.training import run; run.SECONDS_BETWEEN_CHECKPOINTS = 0"
-    hosts = [
-        start(
-            f"{job} --coordinator {address} --hosts 2 --host-index {i} --out host{i}",
-            always_save,
-            2,
-        )
-        for i in range(2)
-    ]
-    for status, text in list(map(finish, hosts)):
-        assert status == 0, text
-    assert not Path("host1").exists()
-    run(f"{job} --devices 1 --out alone")
-    together, alone = record("host0"), record("alone")
-    assert [together["environment"][key] for key in ("host_count", "device_count")] == [2, 4]
-    assert together["confusion"] == alone["confusion"]
-    assert figures(together) == [pytest.approx(epoch, rel=1e-4) for epoch in figures(alone)]
+def test_the_training_step_lowers_for_accelerators():
+    bench = Bench(workload.load("digits", "resnet_narrow"), ["nrmsprop_soap"], batch_size=8)
+    job = bench.run(bench.base)
+    state, batch = job.steps.replicate(job.initial_state()), next(job.batches.in_order())
+    step = jax.jit(lambda *arguments: job.steps.train(*arguments))
+    exported = jax.export.export(step, platforms=["cuda", "tpu"])
+    assert exported(state, job.zero_totals(), batch, job.knobs).nr_devices == 4

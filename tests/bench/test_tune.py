@@ -1,89 +1,136 @@
-"""Fair tuning: equal budgets, an untouched test set, resuming, and several workers."""
+"""Fair tuning: equal budgets, an untouched test set, and resuming."""
 
+import dataclasses
+import json
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
+import optax
 import optuna
 import pytest
 
-from command import finish, run, start
-from nrmsprop_bench import data, records
-from nrmsprop_bench.studies import tune
-from nrmsprop_bench.training.run import Run, splits_for
-
-JOB = "tune --devices 1 --epochs 2 --train-examples 200 --trials 2 --seeds 0 1"
-
-
-def test_the_search_gives_each_trial_its_own_stratum():
-    for axis in tune.search_points(8).T:
-        assert sorted(8 * axis) == [n + 0.5 for n in range(8)]
+import toy
+from command import run
+from nrmsprop_bench import OnDemand, UserError, records, search, tune
+from nrmsprop_bench.studies.trial_queue import TrialQueue
+from nrmsprop_bench.training.run import Run
+from nrmsprop_bench.workloads.images import workload as images
 
 
-def test_a_trial_sees_no_test_image():
-    images = data.load("digits")
-    splits = splits_for(records.RunConfig("", "", "", 0, 1, scoring="validation"), images)
-    assert splits.keys() == {"train", "validation"}
-    rows = [row for split in (*splits.values(), images.test) for row in split.rows]
-    assert sorted(rows) == list(range(1797))
+def tuned(optimizers=("sgd",), workload=None, **options):
+    settings = {"seeds": (0, 1), "devices": 1, "out": "out", **options}
+    return tune(workload or toy.line(), optimizers, **settings)
 
 
-def test_a_broken_study_resumes_and_reruns_its_winners(monkeypatch):
-    trained, train = [], Run.train
+@pytest.fixture
+def trained(monkeypatch):
+    """The config of each run that is started."""
+    configs, train = [], Run.train
+    monkeypatch.setattr(Run, "train", lambda self, x: configs.append(self.config) or train(self, x))
+    return configs
 
-    def breaks_once(self, *args):
-        trained.append(self.config)
+
+def test_the_three_splits_share_no_image():
+    splits = images.load("digits", "mlp", validate=True).splits()
+    assert sorted(row for split in splits.values() for row in split.rows) == list(range(1797))
+
+
+def test_a_broken_study_resumes_and_reruns_its_winners_on_test_data_once(trained):
+    def breaks_once(config, scores):
         if len(trained) == 3:
             raise KeyboardInterrupt
-        return train(self, *args)
 
-    monkeypatch.setattr(Run, "train", breaks_once)
-    job = f"{JOB} --model autoencoder --optimizers sgd optax:sgd"
-    job += " --learning-rate 0.1 --short-epochs --out out"
     with pytest.raises(KeyboardInterrupt):
-        run(job)
+        tuned(["sgd", "adam"], on_score=breaks_once)
     with Path("out/optuna.log").open("a") as journal:
         journal.write('{"op_code": 4, "wor')  # As a kill may leave it.
-    run(job)
-    assert sorted(Counter(trained).values()) == [1] * 7 + [2]
+    study = tuned(["sgd", "adam"], trials=2**31)
+    assert Counter(Counter(trained).values()) == {1: len(study.trials) + 11, 2: 1}
 
-    trials = records.by_optimizer(records.read_records(Path("out/trials")))
-    points = [{(t.config.learning_rate, t.config.weight_decay) for t in g} for g in trials.values()]
-    assert len(points[0]) == 2
-    assert points[0] == points[1]
-    reruns = records.read_records(Path("out/runs"))
-    assert len(reruns) == 4
-    for rerun in reruns:
-        own = trials[rerun.config.optimizer]
-        best = min(own, key=lambda trial: trial.epochs[-1].validation_loss)
-        assert rerun.config.learning_rate == best.config.learning_rate
-        assert rerun.config.seed != best.config.seed
-        assert [epoch.test_loss is None for epoch in rerun.epochs] == [True, False]
-        assert all(epoch.test_loss is None for trial in own for epoch in trial.epochs)
-    assert "Test MSE × 1000" in Path("out/report.md").read_text("utf-8")
+    assert all(entry["test_loss"] is None for trial in study.trials for entry in trial.epochs)
+    assert len(study.records) == 4
+    for rerun in study.records:
+        own = records.by_optimizer(study.trials)[rerun.config.optimizer]
+        best = min(own, key=lambda trial: trial.final_score("validation") or 1e9).config
+        assert not search.open_sides(best, own, hold_decay=False)
+        assert dataclasses.replace(rerun.config, seed=best.seed, scoring="validation") == best
+        assert [score is None for score in rerun.scores("test")] == [True, True, True, False]
+        assert rerun.final_score("test") < 0.1
+    report = Path("out/report.md").read_text("utf-8")
+    assert "unfinished" not in report
+    assert "| Optimizer | ms / step | 10 steps | 20 steps | 40 steps |" in report
 
 
-def test_two_workers_share_a_study():
-    url = f"sqlite:///{Path('study.db').resolve()}"
-    # Each waits in its first run until the other has begun one.
-    meet = """
-import os, pathlib, time
-from nrmsprop_bench.training.run import Run
-train = Run.train
-def together(self, *args):
-    mark = pathlib.Path(f"{os.getpid()}.first")
-    mark.exists() or mark.write_text(str(self.config))
-    while len(list(pathlib.Path().glob("*.first"))) < 2:
-        time.sleep(0.05)
-    return train(self, *args)
-Run.train = together
-"""
-    workers = [start(f"{JOB} --optimizers adamw --storage {url} --out {out}", meet) for out in "ab"]
-    for status, text in list(map(finish, workers)):
-        assert status == 0, text
-    assert len({path.read_text() for path in Path().glob("*.first")}) == 2
-    for folder, count in (("trials", 2), ("runs", 4)):
-        a, b = (records.read_records(Path(out, folder)) for out in "ab")
-        assert len(a) == count
-        a, b = ({r.config: r.epochs[-1].validation_loss for r in each} for each in (a, b))
-        assert a == b
-    assert len(optuna.get_all_study_names(url)) == 2
+def test_the_choice_does_not_depend_on_the_test_data():
+    other = OnDemand(np.arange(9), lambda rows: toy.table(len(rows), 5))
+    studies = [tuned(trials=4), tuned(workload=toy.line(test=other), trials=4, out="other")]
+    first, second = ([trial.scores("validation") for trial in each.trials] for each in studies)
+    assert first == second
+
+
+def test_a_larger_budget_searches_on_and_overwrites_nothing(trained):
+    tuned(trials=1, learning_rate=1e-3)
+    assert "more --trials" in Path("out/report.md").read_text("utf-8")
+    before = {path: path.read_bytes() for path in Path("out").glob("*/*.json")}
+    study = tuned(trials=3, learning_rate=1e-3)
+    assert len(set(trained)) == len(trained)
+    assert study.records[0].config.learning_rate > 1e-3
+    assert {path: path.read_bytes() for path in before} == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        Path.unlink,
+        lambda path: path.write_bytes(b"\0\xff" * 99),
+        lambda path: path.write_text(path.read_text()[200:]),
+        lambda path: path.write_text(path.read_text().partition("\n")[2]),
+        lambda path: path.write_text(path.read_text().replace('"status"', '"statos"')),
+    ],
+    ids=["deleted", "zeroed", "cut", "a line lost", "a record changed"],
+)
+def test_records_outlive_the_journal(damage, trained):
+    first = tuned(trials=2, short=[])
+    damage(Path("out/optuna.log"))
+    trained.clear()
+    assert tuned(trials=2, short=[]).records == first.records
+    assert not trained
+
+
+def test_a_report_without_the_manifest_names_it():
+    tuned(trials=1, short=[])
+    Path("out/study.json").unlink()
+    with pytest.raises(UserError, match=r"has no study\.json"):
+        run("report out")
+
+
+def test_trials_share_a_compiled_step_where_the_optimizer_allows_it():
+    traces = Counter()
+
+    def counted(name, number):
+        def make(rate):
+            traces[name] += 1
+            return optax.sgd(number(rate))
+
+        return make
+
+    optimizers = {"free": counted("free", lambda x: x), "fixed": counted("fixed", float)}
+    few = tuned(optimizers, trials=1, out="few")
+    after_few = traces.copy()
+    many = tuned(optimizers, trials=4, out="many")
+    assert traces["free"] == 2 * after_few["free"]
+    assert traces["fixed"] > 2 * after_few["fixed"]
+    assert (len(few.trials), len(many.trials)) == (2, 8)
+    free, fixed = records.by_optimizer(many.records).values()
+    assert free[0].final_score("test") == pytest.approx(fixed[0].final_score("test"), rel=1e-3)
+
+
+def test_a_long_record_fits_a_text_column_in_parts():
+    record = tuned(trials=1, short=[], seeds=[0]).records[0]
+    long = dataclasses.replace(record, confusion=[[1] * 200] * 200, class_names=['"é\\'] * 9000)
+    storage = optuna.storages.InMemoryStorage()
+    TrialQueue(storage, ["x"], False).exchange({long.config: long})
+    assert TrialQueue(storage, ["x"], False).exchange({}) == [long]
+    (trial,) = optuna.load_study(study_name="x-runs", storage=storage).trials
+    assert max(len(json.dumps(value)) for value in trial.user_attrs.values()) < 65_535

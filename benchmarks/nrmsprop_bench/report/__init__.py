@@ -1,22 +1,21 @@
 """Reports, made from stored records alone."""
 
+import pkgutil
 from pathlib import Path
 
-from nrmsprop_bench import console, files, output
+from nrmsprop_bench import console, output
 from nrmsprop_bench.errors import look_up
-from nrmsprop_bench.report import compare, patterns, speed, tune
 
 _WRITERS = {
-    "compare": compare.write,
-    "tune": tune.write,
-    "patterns": patterns.write,
-    "speed": speed.write,
+    "compare": "nrmsprop_bench.report.compare:write",
+    "tune": "nrmsprop_bench.report.tune:write",
+    "speed": "nrmsprop_bench.report.speed:write",
+    "patterns": "nrmsprop_bench.patterns.report:write",
 }
 
 
 def write(folder: Path) -> None:
     """Writes `report.md` and its figures, and prints the main table."""
-    manifest = folder / output.MANIFEST
-    study = files.read_json(manifest).get("study", "") if manifest.exists() else "compare"
-    console.show_table(*look_up("study", study, _WRITERS)(folder))
+    writer = look_up("study", output.manifest(folder).get("study", ""), _WRITERS)
+    console.show_table(*pkgutil.resolve_name(writer)(folder))
     console.say(f"Report: {folder / 'report.md'}")

@@ -20,7 +20,7 @@ _PAIRS = 3
 
 
 def metrics(confusion: Confusion) -> NDArray[np.float64]:
-    """Rows of precision, recall and F1, with a column for each class."""
+    """Rows of precision, recall and F1, with a column for each class: NaN if it is absent."""
     true, predicted = np.nonzero(confusion)
     scores = precision_recall_fscore_support(
         true,
@@ -30,7 +30,7 @@ def metrics(confusion: Confusion) -> NDArray[np.float64]:
         average=None,
         zero_division=0,
     )
-    return np.array(scores[:3])
+    return np.where(confusion.any(axis=1), scores[:3], np.nan)
 
 
 def most_confused(confusion: Confusion, names: Sequence[str]) -> str:
@@ -50,8 +50,9 @@ def summary(confusions: dict[str, Confusion], names: Sequence[str]) -> Table:
     rows = []
     for optimizer, confusion in confusions.items():
         f1 = metrics(confusion)[2]
-        best, worst = (named_score(f1, int(i), names) for i in (f1.argmax(), f1.argmin()))
-        rows.append([optimizer, f"{f1.mean():.3f}", best, worst, most_confused(confusion, names)])
+        best, worst = (named_score(f1, int(i), names) for i in (np.nanargmax(f1), np.nanargmin(f1)))
+        mean = f"{np.nanmean(f1):.3f}"
+        rows.append([optimizer, mean, best, worst, most_confused(confusion, names)])
     return Table(["Optimizer", "Mean F1", "Best F1", "Worst F1", "Most confused pairs"], rows)
 
 
@@ -59,7 +60,10 @@ def add_sections(
     document: Document, folder: Path, confusions: dict[str, Confusion], names: Sequence[str]
 ) -> None:
     document.heading("Classes")
-    document.text("The test counts of the last epoch, summed over the seeds that finished.")
+    document.text("The final test counts, summed over the seeds that finished.")
+    if absent := np.flatnonzero(~next(iter(confusions.values())).any(axis=1)).tolist():
+        listed = ", ".join(names[index] for index in absent)
+        document.text(f"Absent from the test set, and left out of these figures: {listed}.")
     document.table(summary(confusions, names))
     _draw_confusions(document, confusions, names)
 
@@ -70,7 +74,7 @@ def add_sections(
     for optimizer, confusion in confusions.items():
         tables.heading(f"Classes with {optimizer}")
         rows = [
-            [str(number), name, *(f"{score:.3f}" for score in scores)]
+            [str(number), name, *("absent" if np.isnan(x) else f"{x:.3f}" for x in scores)]
             for number, (name, scores) in enumerate(zip(names, metrics(confusion).T, strict=True))
         ]
         tables.table(Table(["No.", "Class", "Precision", "Recall", "F1"], rows))

@@ -9,7 +9,7 @@ from nrmsprop_bench import records
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.records import RunRecord
 from nrmsprop_bench.report import classes, curves
-from nrmsprop_bench.report.document import Document, Table, figure_text, legend_above, machines
+from nrmsprop_bench.report.document import Document, Table, figure_text, legend_above
 from nrmsprop_bench.report.statistics import MISSING, mean_and_deviation
 
 
@@ -27,22 +27,23 @@ def read(folder: Path) -> list[RunRecord]:
 
 
 def summary(runs: Sequence[RunRecord]) -> Table:
-    rows = []
+    rows, digits = [], curves.digits(runs, "test")
     for optimizer, group in records.by_optimizer(runs).items():
         finished = [run for run in group if run.status == "finished"]
         diverged = len(group) - len(finished)
-        seconds = [epoch.seconds for run in group for epoch in run.epochs]
+        seconds = [entry["seconds"] for run in group for entry in run.epochs]
         rows.append(
             [
                 optimizer,
                 f"{len(group)} ({diverged} diverged)" if diverged else str(len(group)),
-                mean_and_deviation(list(curves.final_scores(group, "test").values())),
-                mean_and_deviation(list(curves.final_scores(group, "train").values())),
+                mean_and_deviation(list(curves.final_scores(group, "test").values()), digits),
+                mean_and_deviation(list(curves.final_scores(group, "train").values()), digits),
                 f"{np.median(seconds):.3g}" if seconds else MISSING,
             ]
         )
-    score = curves.score_name(runs[0])
-    return Table(["Optimizer", "Seeds", f"Test {score}", f"Training {score}", "s / epoch"], rows)
+    score, config = runs[0].metric.title, runs[0].config
+    seconds_per = "s / epoch" if config.epochs and not config.score_every else "s / interval"
+    return Table(["Optimizer", "Seeds", f"Test {score}", f"Training {score}", seconds_per], rows)
 
 
 def confusions(runs: Sequence[RunRecord]) -> dict[str, classes.Confusion]:
@@ -64,11 +65,11 @@ def write(folder: Path) -> Table:
     table = summary(runs)
     document.table(table)
     document.text(
-        "Mean ± standard deviation at the last epoch, over the seeds that finished. Training "
-        "figures are means over the epoch's batches. Times are medians, without compiling, "
-        "evaluation and checkpoints."
+        "Mean ± standard deviation at the end, over the seeds that finished. Training figures are "
+        "means over the batches since the scoring before. Times are medians, without compiling, "
+        "scoring and checkpoints. One rate seldom suits every optimizer: tune finds each its own."
     )
-    document.text(machines(run.environment for run in runs))
+    document.text(curves.provenance(runs))
     if any(run.epochs for run in runs):
         _draw_curves(document, runs)
     if counts := confusions(runs):
@@ -78,25 +79,20 @@ def write(folder: Path) -> Table:
 
 
 def _draw_curves(document: Document, runs: Sequence[RunRecord]) -> None:
-    metrics = [("accuracy", 100, "Accuracy, %"), ("loss", 1, "Cross-entropy")]
-    if not runs[0].classifies:
-        metrics = [("loss", curves.score_scale(runs[0]), curves.score_name(runs[0]))]
+    metric = runs[0].metric
+    names = list(dict.fromkeys([metric.name, "loss"]))
     document.heading("Curves")
     caption = "Lines are means over seeds, and bands are their range."
-    with document.figure("curves", caption, 8, 0.5 + 2.6 * len(metrics)) as figure:
-        grid = figure.subplots(len(metrics), 2, sharex=True, sharey="row", squeeze=False)
-        for row, (metric, scale, label) in zip(grid, metrics, strict=True):
+    with document.figure("curves", caption, 8, 0.5 + 2.6 * len(names)) as figure:
+        grid = figure.subplots(len(names), 2, sharex=True, sharey="row", squeeze=False)
+        for row, name in zip(grid, names, strict=True):
             for axes, split in zip(row, ("train", "test"), strict=True):
                 for optimizer, group in records.by_optimizer(runs).items():
-                    values = [
-                        [scale * getattr(epoch, f"{split}_{metric}") for epoch in run.epochs]
-                        for run in group
-                    ]
-                    curves.plot_over_seeds(axes, values, figure_text(optimizer))
-            row[0].set_ylabel(label)
-            if metric == "loss" and row[0].dataLim.ymax > 10 * row[0].dataLim.ymin > 0:
-                row[0].set_yscale("log")
+                    curves.plot_over_seeds(axes, group, f"{split}_{name}", figure_text(optimizer))
+            row[0].set_ylabel(curves.axis_label(metric, name))
+            if name == "loss" or not metric.higher_is_better:
+                curves.use_log_if_wide(row[0])
         for top, bottom, title in zip(grid[0], grid[-1], ("Training", "Test"), strict=True):
             top.set_title(title)
-            bottom.set_xlabel("Epoch")
+            bottom.set_xlabel("Steps")
         legend_above(figure, grid[0, 0])

@@ -1,4 +1,4 @@
-"""What the reports of `compare` and `tune` share: score units, settings and curves."""
+"""What the reports of `compare` and `tune` share: scores, settings and curves."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,48 +6,86 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.records import RunRecord
-
-
-def score_name(record: RunRecord) -> str:
-    return "accuracy, %" if record.classifies else "MSE × 1000"
-
-
-def score_scale(record: RunRecord) -> int:
-    return 100 if record.classifies else 1000
+from nrmsprop_bench.report import statistics
+from nrmsprop_bench.report.document import figure_text, machines
 
 
 def final_scores(records: Sequence[RunRecord], split: str) -> dict[int, float]:
-    """The score of each seed that finished, in the units of `score_name`."""
+    """The scaled score of each seed that finished."""
     return {
-        record.config.seed: score * score_scale(record)
+        record.config.seed: score * record.metric.scale
         for record in records
         if (score := record.final_score(split)) is not None
     }
 
 
+def _all_final(records: Sequence[RunRecord], split: str) -> list[float]:
+    return [score for record in records for score in final_scores([record], split).values()]
+
+
+def digits(records: Sequence[RunRecord], split: str) -> int:
+    is_percent = bool(records) and records[0].metric.share and records[0].metric.scale == 100
+    return 2 if is_percent else statistics.digits_for(_all_final(records, split))
+
+
+def resolution(records: Sequence[RunRecord]) -> float:
+    """The least change that the scaled test score can show: one example, or float32's rounding."""
+    metric = records[0].metric
+    if metric.share:
+        return metric.scale / records[0].examples["test"]
+    largest = max(map(abs, _all_final(records, "test")))
+    return max(largest * float(np.finfo(np.float32).eps), float(np.finfo(float).tiny))
+
+
 def workload(record: RunRecord) -> str:
     config = record.config
     examples = ", ".join(f"{count:,} {split}" for split, count in record.examples.items())
-    extras = " Crop-and-flip augmentation." * config.augment + " Computed in bf16." * config.bf16
+    length = f"{config.epochs} epochs" if config.epochs else f"{config.steps:,} steps"
+    options = ", ".join(
+        name if value is True else f"{name} {value}"
+        for name, value in config.options.items()
+        if value is not None and value is not False
+    )
     return (
-        f"{record.parameters:,} parameters; {examples} images; {config.epochs} epochs at batch "
-        f"{config.batch_size}.{extras}"
+        f"{record.parameters:,} parameters; {examples} examples; {length} at batch "
+        f"{config.batch_size}{'; ' * bool(options)}{options}."
     )
 
 
-def plot_over_seeds(axes: Any, curves: Sequence[Sequence[Any]], label: str, x: Any = None) -> None:
+def provenance(records: Sequence[RunRecord]) -> str:
+    text = machines([record.environment for record in records])
+    if undigested := sorted({r.config.optimizer for r in records if r.digests is None}):
+        text += (
+            f" Some runs of {', '.join(undigested)} are stored in format 1, which holds no digest "
+            "of their code. Today's code may give other results."
+        )
+    return text
+
+
+def axis_label(metric: Metric, figure: str, split: str = "") -> str:
+    return figure_text(f"{split} {metric.title if figure == metric.name else figure}", 48)
+
+
+def plot_over_seeds(axes: Any, runs: Sequence[RunRecord], key: str, label: str) -> None:
     """The mean as a line and the range as a band. A diverged seed counts while it lasts."""
-    length = max(map(len, curves), default=0)
-    padded = np.full((len(curves), length), np.nan)
-    for row, curve in zip(padded, curves, strict=True):
-        row[: len(curve)] = curve
-    if x is None:
-        x = np.arange(1, length + 1)
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if not length:
+    longest = max((run.epochs for run in runs), key=len, default=[])
+    if not longest:
         axes.plot([], [], label=label)  # It keeps its colour and its place in the legend.
         return
-    (line,) = axes.plot(x, np.nanmean(padded, 0), label=label, marker="o" if length < 13 else "")
+    metric = runs[0].metric
+    padded = np.full((len(runs), len(longest)), np.nan)
+    for row, run in zip(padded, runs, strict=True):
+        row[: len(run.epochs)] = [entry[key] for entry in run.epochs]
+    padded *= metric.scale if key.partition("_")[2] == metric.name else 1
+    x = [entry["step"] for entry in longest]
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    (line,) = axes.plot(x, np.nanmean(padded, 0), label=label, marker="o" if len(x) < 13 else "")
     low, high = np.nanmin(padded, 0), np.nanmax(padded, 0)
     axes.fill_between(x, low, high, color=line.get_color(), alpha=0.15, linewidth=0)
+
+
+def use_log_if_wide(axes: Any) -> None:
+    if axes.dataLim.ymax > 10 * axes.dataLim.ymin > 0:
+        axes.set_yscale("log")

@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ import matplotlib.style
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from nrmsprop_bench import files
+from nrmsprop_bench import files, output
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes help in print.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
@@ -72,6 +72,7 @@ class Document:
 
     @contextmanager
     def figure(self, name: str, caption: str, width: float, height: float) -> Iterator[Figure]:
+        assert name in output.FIGURES  # A folder in which a user's file has that name is refused.
         with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # The tables have the full names.
             figure = Figure((width, height), dpi=160, layout="constrained")
@@ -88,13 +89,25 @@ def legend_above(figure: Figure, axes: Any, columns: int = 4) -> None:
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=columns)
 
 
-def machines(environments: Iterable[dict[str, Any]]) -> str:
+def _precision(about: dict[str, Any]) -> str:
+    setting = about.get("matmul_precision")
+    if setting == "default":
+        setting += (
+            " (float32)" if about["device_kind"] == "cpu" else " (TF32 or bf16, if it has them)"
+        )
+    return f", and matrix products at the precision {setting}" if setting else ""
+
+
+def machines(environments: Sequence[dict[str, Any]]) -> str:
     """A sentence for each distinct set-up."""
     sentences = {
         f"Run on {about['device_count']} × {about['device_kind']} "
         f"({about['processor']}, {about['cores']} core{'s' * (about['cores'] != 1)}) with "
         + ", ".join(f"{name} {version}" for name, version in about["versions"].items())
+        + _precision(about)
         + "."
         for about in environments
     }
-    return " ".join(sorted(sentences))
+    peak = max(about.get("peak_device_memory_bytes") or 0 for about in environments)
+    memory = [f"A device held at most {peak / 1e9:.2f} GB."] if peak else []
+    return " ".join(sorted(sentences) + memory)

@@ -75,6 +75,24 @@ def _median(tree: Json, name: str) -> float:
     return float(np.median(tree["optimizers"][name]["seconds"]))
 
 
+def matrices_table(measured: Json) -> Table:
+    times, sizes, compiling = (
+        measured[key] for key in ("seconds", "state_bytes", "compile_seconds")
+    )
+    rows = [
+        [
+            name,
+            f"{1000 * np.median(own):.0f}",
+            ratio(own, times["optax.contrib.muon"]),
+            f"{sizes[name] / sizes[_REFERENCE]:.2f}",
+            ratio(compiling[name], compiling[_REFERENCE]),
+        ]
+        for name, own in times.items()
+    ]
+    header = ["Optimizer", "ms", "× Muon's time", "× Adam's state", "× Adam's compiling"]
+    return Table(header, rows)
+
+
 def step_table(training: Json) -> Table:
     times = training["step_seconds"]
     rows = [
@@ -86,7 +104,7 @@ def step_table(training: Json) -> Table:
 
 def loop_table(training: Json) -> Table:
     parts = {
-        "epoch": f"A whole epoch of {training['examples']:,} images",
+        "epoch": f"A whole epoch of {training['examples']:,} examples",
         "loop": "The same loop around an empty step",
         "checkpoint": "One checkpoint",
     }
@@ -129,8 +147,15 @@ def write(folder: Path) -> Table:
             axes.plot(sizes, times, marker="o", label=name)
         axes.set(xlabel="Parameters, millions", ylabel="Milliseconds", xlim=0, ylim=0)
         legend_above(figure, axes)
+    if measured := study.get("matrices"):
+        document.heading("The matrices of GPT-2 small")
+        document.text(
+            "The time is for one block's four matrices, with refreshes. The state is for the whole "
+            f"model. Compiling is for {measured['leaves']} small leaves of four shapes."
+        )
+        document.table(matrices_table(measured))
     if study["training"]:
-        document.heading("The cnn training step, on 128 images of 32×32×3")
+        document.heading("The cnn training step, on a batch of 128 with CIFAR-10's shape")
         document.table(step_table(study["training"]))
         document.table(loop_table(study["training"]))
     document.save()

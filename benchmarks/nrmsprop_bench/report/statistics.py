@@ -1,11 +1,21 @@
 """Means, spreads and intervals over seeds, and how they are written."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import stats
 
 MISSING = "–"
+
+Limits = tuple[float, float]
+_ANY: Limits = (-math.inf, math.inf)
+
+
+def digits_for(values: Sequence[float]) -> int:
+    """Decimals that show about four figures of such values."""
+    typical = float(np.median(np.abs(values))) if values else 0
+    return max(2, 3 - math.floor(math.log10(typical))) if typical else 2
 
 
 def mean_and_deviation(values: Sequence[float], digits: int = 2) -> str:
@@ -14,27 +24,42 @@ def mean_and_deviation(values: Sequence[float], digits: int = 2) -> str:
     return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1):.{digits}f}"
 
 
-def interval(values: Sequence[float]) -> tuple[float, float] | None:
-    """Student's 95% interval of the mean. One value has none."""
+def interval(
+    values: Sequence[float], resolution: float = 0, limits: Limits = _ANY
+) -> Limits | None:
+    """Student's 95% interval of the mean, cut to `limits`. One value has none.
+
+    Values that agree more closely than their `resolution` do so by luck, so it is the least spread.
+    """
     if len(values) < 2:
         return None
-    mean, half = np.mean(values), stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
-    return float(mean - half), float(mean + half)
+    spread = max(float(np.std(values, ddof=1)), resolution)
+    half = stats.t.ppf(0.975, len(values) - 1) * spread / math.sqrt(len(values))
+    low, high = np.clip([np.mean(values) - half, np.mean(values) + half], *limits)
+    return float(low), float(high)
 
 
-def mean_and_interval(values: Sequence[float], sign: str = "") -> str:
+def mean_and_interval(
+    values: Sequence[float],
+    sign: str = "",
+    resolution: float = 0,
+    limits: Limits = _ANY,
+    digits: int = 2,
+) -> str:
     if not values:
         return MISSING
-    bounds = interval(values)
-    mean = f"{np.mean(values):{sign}.2f}"
-    return mean if bounds is None else f"{mean} ({bounds[0]:{sign}.2f} to {bounds[1]:{sign}.2f})"
+    bounds, form = interval(values, resolution, limits), f"{sign}.{digits}f"
+    mean = f"{np.mean(values):{form}}"
+    return mean if bounds is None else f"{mean} ({bounds[0]:{form}} to {bounds[1]:{form}})"
 
 
-def verdict(differences: Sequence[float], higher_is_better: bool) -> str:
+def verdict(differences: Sequence[float], higher_is_better: bool, resolution: float) -> str:
     """A win or a loss only when the interval of the paired differences excludes zero."""
     bounds = interval(differences)
     if bounds is None:
         return "too few seeds"
+    if np.std(differences, ddof=1) < resolution:
+        return "no verdict, the spread is below the score's resolution"
     if bounds[0] <= 0 <= bounds[1]:
         return "tie"
     return "win" if (bounds[0] > 0) == higher_is_better else "loss"

@@ -2,75 +2,125 @@
 
 import dataclasses
 import functools
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
+from typing import get_args
 
-import tyro
+from nrmsprop_bench import console, output, report
+from nrmsprop_bench.errors import require, require_non_negative, require_positive, require_seeds
+from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Schedule
+from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Study, prepared
+from nrmsprop_bench.studies.store import Store
+from nrmsprop_bench.training import hosts
+from nrmsprop_bench.workload import Workload
 
-from nrmsprop_bench import console, output, records, report
-from nrmsprop_bench.errors import require
-from nrmsprop_bench.records import RunConfig, RunRecord, Schedule
-from nrmsprop_bench.studies.options import TrainingOptions, require_non_negative, require_positive
-from nrmsprop_bench.training import checkpoints, hosts
-from nrmsprop_bench.training.run import Run
 
+def compare(
+    workload: Workload,
+    optimizers: Optimizers = ("nrmsprop", "adam", "rmsprop"),
+    *,
+    steps: int | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float = 1e-3,
+    weight_decay: float = 0.0,
+    schedule: Schedule = "constant",
+    seeds: Sequence[int] = (0, 1, 2),
+    score_every: int | None = None,
+    on_score: OnScore | None = None,
+    devices: int | None = None,
+    out: str | Path | None = None,
+) -> Study:
+    """Trains each optimizer on each seed at the same settings, and writes a report.
 
-@dataclass(frozen=True)
-class Compare(TrainingOptions):
-    """Train several optimizers at the same settings, and report on the test set."""
+    Call it again to resume. After `jax.distributed.initialize`, call it on every host.
 
-    learning_rate: float = 1e-3
-    """The rate of every optimizer."""
-    weight_decay: float = 0.0
-    """Decoupled weight decay for every optimizer, those ending in w included."""
-    schedule: Schedule = "constant"
-    """cosine warms up over 5% of the steps, then decays to zero."""
-    cluster: tyro.conf.OmitArgPrefixes[hosts.Cluster] = field(default_factory=hosts.Cluster)
+    Args:
+        workload: The model, its loss and its data.
+        optimizers: Names, as on the command line, or functions from a rate to a transformation.
+            A mapping gives them labels.
+        steps: The length of a run. By default the workload's.
+        epochs: The length in passes over the data, in place of `steps`.
+        batch_size: Examples in a step, over all devices. By default the workload's.
+        learning_rate: The rate of every optimizer.
+        weight_decay: The decoupled decay of every optimizer.
+        schedule: `"cosine"` warms up over 5% of the steps, then decays to zero.
+        seeds: A seed fixes the initial weights, the batches and the keys.
+        score_every: Steps between scorings. By default an epoch, or a tenth of `steps`.
+        on_score: Called with the run's config and a dict of numbers at each scoring.
+        devices: How many to use on each host. By default all.
+        out: The folder for the results. By default one under `results/`.
 
-    def run(self) -> None:
-        self.cluster.join()  # Before anything else starts JAX.
-        self.check()
-        require_positive("learning_rate", self.learning_rate)
-        require_non_negative("weight_decay", self.weight_decay)
-        devices = hosts.choose_devices(self.devices, self.batch_size)
-        images, first = self.load(
-            learning_rate=self.learning_rate, weight_decay=self.weight_decay, schedule=self.schedule
+    Raises:
+        UserError: If an argument is wrong, or `out` holds results of other settings or code.
+    """
+    require_seeds(seeds)
+    require_positive("learning_rate", learning_rate)
+    require_non_negative("weight_decay", weight_decay)
+    require(schedule in get_args(Schedule), f"--schedule must be one of {get_args(Schedule)}.")
+    with prepared(workload), ExitStack() as stack:
+        bench = Bench(
+            workload,
+            optimizers,
+            steps=steps,
+            epochs=epochs,
+            batch_size=batch_size,
+            score_every=score_every,
+            devices=devices,
+        )
+        base = dataclasses.replace(
+            bench.base,
+            learning_rate=float(learning_rate),
+            weight_decay=float(weight_decay),
+            schedule=schedule,
         )
         configs = [
-            dataclasses.replace(first, optimizer=optimizer, seed=seed)
-            for optimizer in self.optimizers
-            for seed in self.seeds
+            dataclasses.replace(base, optimizer=optimizer, seed=int(seed))
+            for optimizer in bench.contenders
+            for seed in seeds
         ]
-        hosts.require_same_everywhere(configs, "their flags or their data")
-        out = self.out or output.default_folder(first.settings(), first.dataset, first.model)
+        digests = bench.digests(base.learning_rate, base.weight_decay)
+        hosts.require_same_everywhere((configs, digests), "their flags, their code or their data")
+        folder = output.folder_for(out, base.settings(), base.dataset, base.model)
+        stack.enter_context(hosts.led_from(folder))
+        if len(bench.devices) > 1:
+            console.say(f"Training on {len(bench.devices)} × {bench.devices[0].device_kind}")
+        leader = _Leader(stack, folder, digests)
+        hosts.on_leader(functools.partial(leader.claim, base))
 
-        with ExitStack() as stack:
-            claim = output.claimed(out, "compare", first.settings())
-            hosts.on_leader(lambda: stack.enter_context(claim))
-            for config in configs:
-                if hosts.on_leader(functools.partial(_is_done, out, config)):
-                    console.say(f"{config.optimizer} seed {config.seed}: already done")
-                    continue
-                record = Run(config, images, devices).train(out / "checkpoints" / config.name)
-                hosts.on_leader(functools.partial(_store, out, record))
-            hosts.on_leader(lambda: report.write(out))
-
-
-def _record_path(out: Path, config: RunConfig) -> Path:
-    return out / "runs" / f"{config.name}.json"
-
-
-def _is_done(out: Path, config: RunConfig) -> bool:
-    path = _record_path(out, config)
-    if not path.exists():
-        return False
-    changed = records.differences(vars(records.read_record(path).config), vars(config))
-    require(not changed, f"{path} is from another run: there, {changed}. Pass another --out.")
-    checkpoints.discard(out / "checkpoints" / config.name)  # A kill may have left it.
-    return True
+        results = []
+        for config in configs:
+            record, checkpoint = hosts.on_leader(functools.partial(leader.find, config))
+            if record is None:
+                run = bench.run(config)
+                for scores in run.train(checkpoint):
+                    if on_score and hosts.is_leader():
+                        on_score(config, scores)
+                record = run.record(digests[config.optimizer])
+                hosts.on_leader(functools.partial(leader.add, record))
+            else:
+                console.say(f"{config.optimizer} seed {config.seed}: already done")
+            results.append(record)
+        hosts.on_leader(lambda: report.write(folder))
+    return Study(folder, results)
 
 
-def _store(out: Path, record: RunRecord) -> None:
-    records.write_record(_record_path(out, record.config), record)
-    checkpoints.discard(out / "checkpoints" / record.config.name)
+@dataclasses.dataclass
+class _Leader:
+    """What only the host with the folder does."""
+
+    stack: ExitStack
+    folder: Path
+    digests: dict[str, Digests]
+
+    def claim(self, base: RunConfig) -> None:
+        self.stack.enter_context(output.claimed(self.folder, "compare", base.settings()))
+        self.store = Store(self.folder, self.digests)
+
+    def find(self, config: RunConfig) -> tuple[RunRecord | None, Path]:
+        self.store.require_free(config)
+        return self.store.finished.get(config), self.store.checkpoint(config)
+
+    def add(self, record: RunRecord) -> None:
+        self.store.add(record)

@@ -7,14 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from nrmsprop_bench import console, environment, files, output, report
-from nrmsprop_bench.data.images import require_memory
-from nrmsprop_bench.studies.options import require_positive
-from nrmsprop_bench.timing import pytorch, training, updates
+from nrmsprop_bench.errors import require_positive
+from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.timing import matrices, pytorch, updates
+from nrmsprop_bench.workloads.images import timing as networks
 
 _SCALING = (0.4, 1, 2, 4)
+_BYTES_A_LEAF = 5_000_000  # Nearly all of it for compiling.
 _SCALED_OPTIMIZERS = ("optax.adam", "nrmsprop", "rprop")
 _BYTES_A_PARAMETER = 300  # Of the large tree. The peak comes with the largest scaled one.
-_CIFAR_EXAMPLES = 50_000
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Speed:
     rounds: int = 30
     """Turns that each candidate gets."""
     updates_only: bool = False
-    """Leave out the ResNet's tree and the training step."""
+    """Leave out the ResNet's tree, GPT-2's matrices and the training step."""
     out: Path | None = None
     """Folder for the results. By default a new one under results/."""
 
@@ -37,7 +38,9 @@ class Speed:
         for name, value in settings.items():
             require_positive(name, value)
         require_memory(_BYTES_A_PARAMETER * self.parameters, "This", "Use fewer --parameters.")
-        out = self.out or Path("results", f"speed-{datetime.datetime.now():%Y%m%d-%H%M%S}")
+        require_memory(_BYTES_A_LEAF * self.leaves, "This", "Use fewer --leaves.")
+        now = datetime.datetime.now()
+        out = (self.out or Path("results", f"speed-{now:%Y%m%d-%H%M%S}")).expanduser()
         with output.claimed(out, "speed", {**settings, "updates_only": self.updates_only}):
             if (out / "speed.json").exists():
                 console.say("Already measured. Pass another --out to measure again.")
@@ -55,9 +58,11 @@ class Speed:
             "Small leaves": updates.small_leaves(self.leaves),
         }
         if not self.updates_only:
-            trees["resnet56v2"] = updates.resnet_leaves("resnet56v2")
+            trees["resnet56v2"] = networks.resnet_leaves("resnet56v2")
             console.say("Timing the training step")
-            result["training"] = training.measure(_CIFAR_EXAMPLES, self.rounds)
+            result["training"] = networks.measure(networks.CIFAR_EXAMPLES, self.rounds)
+            console.say("Timing nrmsprop_soap and Muon")
+            result["matrices"] = matrices.measure(matrices.BLOCK, self.leaves, -(-self.rounds // 5))
         for name, shapes in trees.items():
             console.say(f"Timing updates: {name}")
             result["trees"][name] = updates.measure(shapes, self.rounds)
@@ -75,4 +80,5 @@ class Speed:
         result["compile_seconds"] = updates.compile_seconds(
             trees["Small leaves"], -(-self.rounds // 5)
         )
+        about |= environment.peak_memory()
         return result

@@ -1,128 +1,122 @@
-"""A fixed list of runs in an Optuna study, which any number of workers work through.
+"""A study's runs in Optuna, which any number of workers work through.
 
 No worker waits or keeps a heartbeat. Each takes a run that nobody has started and, when there is
 none, one that is not finished: its worker may have died. The first result for a run counts.
 """
 
-import dataclasses
-import time
-from collections.abc import Callable, Mapping
-from pathlib import Path
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import optuna
 from optuna.distributions import FloatDistribution
-from optuna.storages import BaseStorage, JournalStorage, RDBStorage
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from nrmsprop_bench import files
-from nrmsprop_bench.errors import UserError, require
 from nrmsprop_bench.records import RunConfig, RunRecord
+from nrmsprop_bench.studies.storage import reconnecting
 
-optuna.logging.set_verbosity(optuna.logging.ERROR)
-
-_CONNECT_ATTEMPTS = 4
-
-
-class FinishedElsewhere(Exception):
-    """Another worker has finished the run that this one is on."""
+_LONGEST_ATTRIBUTE = 30_000  # MySQL's TEXT holds 65,535 bytes, and escaping can double a text.
 
 
-def open_storage(url: str | None, out: Path) -> BaseStorage:
-    if url is None:
-        return _journal(out / "optuna.log")
-    for attempt in range(1, _CONNECT_ATTEMPTS + 1):
-        try:
-            return RDBStorage(url)
-        except Exception as error:
-            # Workers that start together race to create the tables, and the losers must retry.
-            if attempt == _CONNECT_ATTEMPTS:
-                cause = str(error).partition("\n")[0]
-                raise UserError(f"Cannot open the database of --storage: {cause}") from error
-            time.sleep(0.5 * attempt)
-    raise AssertionError
-
-
-def _journal(path: Path) -> BaseStorage:
-    # We hold the folder's lock, so a lock or half a line here is from a process that died.
-    Path(f"{path}.lock").unlink(missing_ok=True)
-    if path.exists():
-        with path.open("r+b") as file:
-            file.truncate(file.read().rfind(b"\n") + 1)
-    return JournalStorage(JournalFileBackend(str(path)))
+class Claim(NamedTuple):
+    config: RunConfig
+    trial: optuna.Trial
 
 
 class TrialQueue:
-    def __init__(self, storage: BaseStorage, name: str, maximise: bool) -> None:
-        self._study = optuna.create_study(
-            storage=storage,
-            study_name=name,
-            direction="maximize" if maximise else "minimize",
-            sampler=optuna.samplers.RandomSampler(),  # Never consulted: the list fixes the points.
-            load_if_exists=True,
-        )
+    """Of `names`, it takes the first that the storage has, or else the last."""
 
-    def finish(
-        self,
-        runs: Mapping[str, RunConfig],
-        train: Callable[[str, RunConfig, Callable[[], None]], RunRecord],
-        on_stored: Callable[[str, RunRecord], None],
-    ) -> dict[str, RunRecord]:
-        """Returns every run's record. `train` calls its last argument after each epoch."""
-        reported: set[str] = set()
-        while True:
-            results = self._results()
-            for name in runs.keys() & results.keys() - reported:
-                require(
-                    results[name].config == runs[name],
-                    f"The study's {name} was run with other settings. Start a new study.",
-                )
-                on_stored(name, results[name])
-                reported.add(name)
-            waiting = [name for name in runs if name not in results]
-            if not waiting:
-                return {name: results[name] for name in runs}
-            started = {trial.user_attrs.get("run") for trial in self._trials()}
-            name = min(waiting, key=started.__contains__)
-            self._attempt(name, runs[name], train, is_first_claim=name not in started)
+    @reconnecting
+    def __init__(self, storage: BaseStorage, names: Sequence[str], maximise: bool) -> None:
+        stored = optuna.get_all_study_names(storage)
+        name = next((name for name in names if f"{name}-trials" in stored), names[-1])
+        self._studies = {
+            is_trial: optuna.create_study(
+                storage=storage,
+                study_name=f"{name}-{'trials' if is_trial else 'runs'}",
+                direction="maximize" if maximise else "minimize",
+                sampler=optuna.samplers.RandomSampler(),  # Never consulted: we fix the points.
+                load_if_exists=True,
+            )
+            for is_trial in (True, False)
+        }
+        self._results: dict[RunConfig, RunRecord] = {}
+        self._read: set[tuple[bool, int]] = set()
+        self._refresh()
 
-    def _attempt(
-        self,
-        name: str,
-        config: RunConfig,
-        train: Callable[[str, RunConfig, Callable[[], None]], RunRecord],
-        is_first_claim: bool,
-    ) -> None:
-        def stop_if_finished() -> None:
-            if any("record" in trial.user_attrs for trial in self._trials_of(name)):
-                raise FinishedElsewhere
+    @reconnecting
+    def exchange(self, own: Mapping[RunConfig, RunRecord]) -> list[RunRecord]:
+        """Adds the records that the storage lacks, and gives those that `own` lacks."""
+        self._refresh()
+        for config, record in own.items():
+            if config not in self._results:
+                self.finish(self._start(config), record)
+        return [record for config, record in self._results.items() if config not in own]
 
-        point = {"learning_rate": config.learning_rate, "weight_decay": config.weight_decay}
-        trial = self._study.ask({key: FloatDistribution(x, x) for key, x in point.items()})
-        trial.set_user_attr("run", name)
-        claims = [other.number for other in self._trials_of(name)]
-        try:
-            if is_first_claim and min(claims) < trial.number:
-                raise FinishedElsewhere  # Two workers chose it at once; the earlier keeps it.
-            record = train(name, config, stop_if_finished)
-            stop_if_finished()
-        except FinishedElsewhere:
-            self._study.tell(trial, state=TrialState.FAIL)
-            return
-        trial.set_user_attr("record", files.with_format(dataclasses.asdict(record)))
+    @reconnecting
+    def has(self, config: RunConfig) -> bool:
+        self._refresh()
+        return config in self._results
+
+    @reconnecting
+    def claim(self, waiting: Sequence[RunConfig]) -> Claim | None:
+        """`None` if another worker chose the same run at once: the earlier keeps it."""
+        started = {t.user_attrs.get("run") for kind in self._studies for t in self._trials(kind)}
+        config = min(waiting, key=lambda config: config.name in started)
+        claim = self._start(config)
+        same = [t for t in self._trials(config.is_trial) if t.user_attrs.get("run") == config.name]
+        if config.name not in started and same[0].number < claim.trial.number:
+            self.give_up(claim)
+            return None
+        return claim
+
+    @reconnecting
+    def give_up(self, claim: Claim) -> None:
+        claim.trial.study.tell(claim.trial, state=TrialState.FAIL, skip_if_finished=True)
+
+    @reconnecting
+    def finish(self, claim: Claim, record: RunRecord) -> None:
+        if not self.has(claim.config):
+            for key, value in _attributes(record).items():
+                claim.trial.set_user_attr(key, value)
         score = record.final_score("validation")
-        self._study.tell(trial, score, TrialState.FAIL if score is None else TrialState.COMPLETE)
+        state = TrialState.FAIL if score is None else TrialState.COMPLETE
+        claim.trial.study.tell(claim.trial, score, state, skip_if_finished=True)
 
-    def _trials(self) -> list[FrozenTrial]:
-        return self._study.get_trials(deepcopy=False)
+    def _start(self, config: RunConfig) -> Claim:
+        point = {"learning_rate": config.learning_rate, "weight_decay": config.weight_decay}
+        fixed: dict[str, Any] = {key: FloatDistribution(x, x) for key, x in point.items()}
+        trial = self._studies[config.is_trial].ask(fixed)
+        trial.set_user_attr("run", config.name)
+        return Claim(config, trial)
 
-    def _trials_of(self, name: str) -> list[FrozenTrial]:
-        return [trial for trial in self._trials() if trial.user_attrs.get("run") == name]
+    def _trials(self, is_trial: bool) -> list[FrozenTrial]:
+        return self._studies[is_trial].get_trials(deepcopy=False)
 
-    def _results(self) -> dict[str, RunRecord]:
-        results = {}
-        for trial in reversed(self._trials()):
-            if "record" in trial.user_attrs:
-                content = files.without_format(trial.user_attrs["record"], "The tuning study")
-                results[trial.user_attrs["run"]] = RunRecord.from_dict(content)
-        return results
+    def _refresh(self) -> None:
+        for kind in self._studies:
+            for trial in self._trials(kind):
+                if "record" in trial.user_attrs and (kind, trial.number) not in self._read:
+                    record = _record(trial.user_attrs)
+                    self._results.setdefault(record.config, record)
+                    self._read.add((kind, trial.number))
+
+
+def _attributes(record: RunRecord) -> dict[str, Any]:
+    """A long record goes in parts. `record` comes last, as it marks the whole as written."""
+    content = files.with_format(record.to_dict())
+    text = json.dumps(content)
+    if len(text) <= _LONGEST_ATTRIBUTE:
+        return {"record": content}
+    starts = range(0, len(text), _LONGEST_ATTRIBUTE)
+    parts = {f"part{n}": text[at : at + _LONGEST_ATTRIBUTE] for n, at in enumerate(starts)}
+    return {**parts, "record": files.with_format({"parts": len(parts)})}
+
+
+def _record(attributes: Mapping[str, Any]) -> RunRecord:
+    content = attributes["record"]
+    if "parts" in content:
+        content = json.loads("".join(attributes[f"part{n}"] for n in range(content["parts"])))
+    return RunRecord.from_stored(content, "The tuning study")

@@ -1,115 +1,205 @@
-"""`tune`: the same search for every optimizer, then the winners on fresh seeds."""
+"""`tune`: the same adaptive search for every optimizer, then the winners on fresh seeds."""
 
 import dataclasses
-import math
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
-from urllib.parse import quote
+from pathlib import Path
 
-from scipy.stats import qmc
+import jax
 
-from nrmsprop_bench import console, optimizers, output, records, report
-from nrmsprop_bench.errors import require
-from nrmsprop_bench.records import RunConfig, RunRecord
-from nrmsprop_bench.studies import trial_queue
-from nrmsprop_bench.studies.options import TrainingOptions, require_non_negative, require_positive
-from nrmsprop_bench.training import checkpoints, hosts
-from nrmsprop_bench.training.run import Run, network_for
+from nrmsprop_bench import console, format1, output, records, report, search
+from nrmsprop_bench.errors import (
+    require,
+    require_count,
+    require_non_negative,
+    require_positive,
+    require_seeds,
+)
+from nrmsprop_bench.records import Digests, RunConfig, RunRecord
+from nrmsprop_bench.studies import storage as storages
+from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Study, prepared
+from nrmsprop_bench.studies.store import Store
+from nrmsprop_bench.studies.trial_queue import TrialQueue
+from nrmsprop_bench.timing import steps as step_times
+from nrmsprop_bench.workload import SPLITS, Workload
 
 TRIAL_SEED = 2**31 - 1
-WEIGHT_DECAYS = (1e-3, 1.0)
+TRIALS = 24
+
+
+def tune(
+    workload: Workload,
+    optimizers: Optimizers = ("nadamw", "nrmspropw", "nrmsprop_soap"),
+    *,
+    steps: int | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    trials: int | None = None,
+    learning_rate: float | None = None,
+    weight_decay: float | None = None,
+    short: Sequence[int] | None = None,
+    seeds: Sequence[int] = (0, 1, 2),
+    score_every: int | None = None,
+    on_score: OnScore | None = None,
+    devices: int | None = None,
+    storage: str | None = None,
+    out: str | Path | None = None,
+) -> Study:
+    """Tunes each optimizer on validation data, reruns the winners, and writes a report.
+
+    Call it again to resume, or with more `trials` to search on. The other arguments are those of
+    `compare`. The first optimizer is the report's baseline.
+
+    Args:
+        trials: The most trials for each optimizer. By default 24, or what `out` was last given.
+        learning_rate: The rate at which every search starts. By default each has its own.
+        weight_decay: Holds the decay at this value. By default it is searched, from 0.1.
+        short: Shorter lengths at which the winners are rerun too, in the unit of the full one.
+            By default a half and a quarter of it.
+        storage: The URL of a database that several workers share, each with its own `out`.
+
+    Raises:
+        UserError: If an argument is wrong, or `out` holds results of other settings or code.
+    """
+    require_seeds(seeds)
+    require(TRIAL_SEED not in seeds, f"Seed {TRIAL_SEED} is kept for the trials.")
+    require_count("trials", trials)
+    require_positive("learning_rate", learning_rate)
+    require_non_negative("weight_decay", weight_decay)
+    require(jax.process_count() == 1, "tune runs on one host. Several can share a --storage.")
+    with prepared(workload):
+        bench = Bench(
+            workload,
+            optimizers,
+            SPLITS,
+            steps=steps,
+            epochs=epochs,
+            batch_size=batch_size,
+            score_every=score_every,
+            scorings=4,
+            devices=devices,
+        )
+        base = dataclasses.replace(
+            bench.base,
+            seed=TRIAL_SEED,
+            schedule="cosine",
+            scoring="validation",
+            weight_decay=search.FIRST_DECAY if weight_decay is None else float(weight_decay),
+        )
+        lengths = _lengths(base, short)
+        digests = bench.digests(learning_rate, base.weight_decay)
+        settings = base.settings("scoring")
+        settings["learning_rate"] = learning_rate and float(learning_rate)
+        settings["weight_decay"] = None if weight_decay is None else base.weight_decay
+        # A study that is already stored keeps the name that it has.
+        names = (format1.tuning_settings(settings, trials), settings)
+        folders = [output.folder_for(out, each, "tune", base.dataset, base.model) for each in names]
+        folder = next(filter(Path.exists, folders), folders[-1])
+        manifest = {**settings, "trials": trials, "baseline": base.optimizer}
+
+        with output.claimed(folder, "tune", manifest, free=["trials", "baseline"]) as stored:
+            store = Store(folder, digests)
+            open_queue = functools.partial(
+                TrialQueue,
+                names=[f"{base.dataset}-{base.model}-{output.digest(each)}" for each in names],
+                maximise=workload.metric.higher_is_better,
+            )
+            queue = (
+                open_queue(storages.database(storage))
+                if storage
+                else storages.journal(folder, open_queue)
+            )
+            budget, hold_decay = stored["trials"] or TRIALS, weight_decay is not None
+            plan = Plan(bench, base, learning_rate, hold_decay, budget, seeds, lengths)
+            _work_through(plan, queue, store, digests, on_score)
+            winners = plan.winners(store.finished)
+            step_times.measure_once(folder, [bench.run(winner) for winner in winners])
+            report.write(folder)
+    reruns = [store.finished[c] for c in plan.reruns(winners) if c.length == base.length]
+    return Study(folder, reruns, [r for c, r in store.finished.items() if c.is_trial])
+
+
+def _lengths(base: RunConfig, short: Sequence[int] | None) -> list[int]:
+    unit = "epochs" if base.epochs else "steps"
+    require(
+        all(0 < length < base.length for length in short or ()),
+        f"--short-{unit} must be above 0 and below --{unit}, which is {base.length}.",
+    )
+    shorter = (base.length // 2, base.length // 4) if short is None else map(int, short)
+    return sorted({base.length, *filter(None, shorter)}, reverse=True)
 
 
 @dataclass(frozen=True)
-class Tune(TrainingOptions):
-    """Tune each optimizer on a validation split, then rerun the winners on the test set."""
+class Plan:
+    """Which runs a study wants, given those that it has."""
 
-    optimizers: tuple[str, ...] = ("nadamw", "nrmspropw", "nrmsprop_soap")
-    """Function names, or module:function. The first is the baseline that sets the target."""
-    trials: int = 8
-    """Quasi-random trials for each optimizer."""
-    learning_rate: float | None = None
-    """Search from a tenth to ten times this rate. By default each optimizer has its own range."""
-    weight_decay: float | None = None
-    """Hold the weight decay at this value. By default it is searched from 0.001 to 1."""
-    short_epochs: tuple[int, ...] | None = None
-    """Also rerun the winners on schedules of these lengths. By default, half of --epochs."""
-    storage: str | None = None
-    """A database URL that several workers share, each with its own --out."""
+    bench: Bench
+    base: RunConfig
+    first_rate: float | None
+    hold_decay: bool
+    budget: int
+    seeds: Sequence[int]
+    lengths: Sequence[int]
 
-    def run(self) -> None:
-        self.check()
-        require_positive("trials", self.trials)
-        require_positive("learning_rate", self.learning_rate)
-        require_non_negative("weight_decay", self.weight_decay)
-        require(TRIAL_SEED not in self.seeds, f"Seed {TRIAL_SEED} is kept for the trials.")
-        devices = hosts.choose_devices(self.devices, self.batch_size)
-        images, base = self.load(schedule="cosine", scoring="validation")
-        short = (base.epochs // 2,) if self.short_epochs is None else self.short_epochs
-        require(
-            self.short_epochs is None or all(0 < epochs < base.epochs for epochs in short),
-            f"--short-epochs must be above 0 and below --epochs, which is {base.epochs}.",
+    def waiting(self, store: Store) -> list[RunConfig]:
+        """Each search's next trial, then the reruns of the searches that have ended."""
+        trials = records.by_optimizer(r for c, r in store.finished.items() if c.is_trial)
+        begun = {config.optimizer: config for config in store.unfinished if config.is_trial}
+        searching = {}
+        for name, contender in self.bench.contenders.items():
+            rate, own = float(self.first_rate or contender.first_rate), trials.get(name, [])
+            first = dataclasses.replace(self.base, optimizer=name, learning_rate=rate)
+            trial = begun.get(name) or search.next_trial(
+                first, own, contender.changes, self.hold_decay
+            )
+            if trial and len(own) < self.budget:
+                searching[name] = trial
+        final = [each for each in self.winners(store.finished) if each.optimizer not in searching]
+        return [*searching.values(), *(c for c in self.reruns(final) if c not in store.finished)]
+
+    def winners(self, finished: Mapping[RunConfig, RunRecord]) -> list[RunConfig]:
+        best = search.winners(record for config, record in finished.items() if config.is_trial)
+        return [best[name].config for name in self.bench.contenders if name in best]
+
+    def reruns(self, winners: Sequence[RunConfig]) -> list[RunConfig]:
+        return [
+            dataclasses.replace(
+                winner.with_length(length), seed=int(seed), scoring="validation_then_test"
+            )
+            for winner in winners
+            for seed in self.seeds
+            for length in self.lengths
+        ]
+
+
+def _work_through(
+    plan: Plan,
+    queue: TrialQueue,
+    store: Store,
+    digests: Mapping[str, Digests],
+    on_score: OnScore | None,
+) -> None:
+    while True:
+        for record in queue.exchange(store.finished):
+            store.add(record)
+        if not (waiting := plan.waiting(store)):
+            return
+        if (claim := queue.claim(waiting)) is None:
+            continue
+        config = claim.config
+        console.say(
+            f"{config.optimizer}: {'trial' if config.is_trial else 'rerun'} at rate "
+            f"{config.learning_rate:g}, decay {config.weight_decay:g}"
         )
-        lengths = sorted({base.epochs, *filter(None, short)}, reverse=True)
-        settings = {
-            **base.settings("learning_rate", "weight_decay", "scoring"),
-            "trials": self.trials,
-            "learning_rate": self.learning_rate,
-            "weight_decay": self.weight_decay,
-        }
-        out = self.out or output.default_folder(settings, "tune", base.dataset, base.model)
-        maximise = network_for(base, images).classifies
-
-        def train(name: str, config: RunConfig, after_epoch: Callable[[], None]) -> RunRecord:
-            console.say(f"{name}: rate {config.learning_rate:.3g}, decay {config.weight_decay:.3g}")
-            return Run(config, images, devices).train(out / "checkpoints" / name, after_epoch)
-
-        def finish(folder: str, runs: Mapping[str, RunConfig]) -> list[RunRecord]:
-            def store(name: str, record: RunRecord) -> None:
-                records.write_record(out / folder / f"{name}.json", record)
-                checkpoints.discard(out / "checkpoints" / name)
-
-            study = f"{base.dataset}-{base.model}-{output.digest(settings)}-{folder}"
-            queue = trial_queue.TrialQueue(storage, study, maximise)
-            return list(queue.finish(runs, train, store).values())
-
-        with output.claimed(out, "tune", {**settings, "baseline": self.optimizers[0]}):
-            storage = trial_queue.open_storage(self.storage, out)
-            trials = finish("trials", self._trials(base))
-            reruns = [
-                dataclasses.replace(
-                    winner.config, seed=seed, epochs=epochs, scoring="validation_then_test"
-                )
-                for seed in self.seeds  # Outermost, so that drift in speed touches all alike.
-                for winner in records.best_trials(trials).values()
-                for epochs in lengths
-            ]
-            finish("runs", {f"{config.name}-epochs{config.epochs}": config for config in reruns})
-            report.write(out)
-
-    def _trials(self, base: RunConfig) -> dict[str, RunConfig]:
-        trials = {}
-        for name in self.optimizers:
-            rate, decay = self.learning_rate, self.weight_decay
-            rates = optimizers.find(name).rates if rate is None else (rate / 10, rate * 10)
-            for number, (x, y) in enumerate(search_points(self.trials)):
-                trials[f"{quote(name, safe='')}-trial{number}"] = dataclasses.replace(
-                    base,
-                    optimizer=name,
-                    seed=TRIAL_SEED,
-                    learning_rate=_on_log_scale(x, rates),
-                    weight_decay=_on_log_scale(y, WEIGHT_DECAYS) if decay is None else decay,
-                )
-        return trials
-
-
-def search_points(count: int) -> Any:
-    """Sobol points in the unit square, each moved to the centre of its cell."""
-    bits = math.ceil(math.log2(count))
-    return qmc.Sobol(2, scramble=False).random_base2(bits)[:count] + 0.5 / 2**bits
-
-
-def _on_log_scale(position: float, bounds: tuple[float, float]) -> float:
-    low, high = bounds
-    return float(f"{low * (high / low) ** position:.3g}")  # Rounded, so that machines agree.
+        run = plan.bench.run(config)
+        for scores in run.train(store.checkpoint(config)):
+            if on_score:
+                on_score(config, scores)
+            if queue.has(config):  # Another worker got there first.
+                queue.give_up(claim)
+                break
+        else:
+            record = run.record(digests[config.optimizer])
+            store.add(record)
+            queue.finish(claim, record)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping
 
-_WARM_UP_CALLS = 2
+WARM_UP_CALLS = 2
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -17,7 +17,7 @@ def interleaved(
 ) -> dict[str, list[float]]:
     """Seconds a call, for each round. Each action must wait for its own result."""
     names = list(actions)
-    for action in list(actions.values()) * _WARM_UP_CALLS:
+    for action in list(actions.values()) * WARM_UP_CALLS:
         action()
     times: dict[str, list[float]] = {name: [] for name in names}
     for index in range(rounds):

@@ -9,23 +9,23 @@ import jax
 import numpy as np
 
 
-def _device() -> str | None:
+def device() -> str | None:
     return {"cpu": "cpu", "gpu": "cuda"}.get(jax.default_backend())
 
 
 def is_usable() -> bool:
     """Whether PyTorch is installed, and can run on the kind of device that JAX uses."""
-    if _device() is None or importlib.util.find_spec("torch") is None:
+    if device() is None or importlib.util.find_spec("torch") is None:
         return False
     import torch
 
-    return _device() == "cpu" or bool(torch.cuda.is_available())
+    return device() == "cpu" or bool(torch.cuda.is_available())
 
 
-def _wait() -> None:
+def wait() -> None:
     import torch
 
-    if _device() == "cuda":
+    if device() == "cuda":
         torch.cuda.synchronize()
 
 
@@ -39,7 +39,7 @@ class Update:
         for param, gradient in zip(self._params, next(self._gradients), strict=True):
             param.grad = gradient
         self._optimizer.step()
-        _wait()
+        wait()
 
     @property
     def state_bytes(self) -> int:
@@ -49,33 +49,8 @@ class Update:
 def updates(gradients: Sequence[Sequence[np.ndarray]]) -> dict[str, Update]:
     import torch
 
-    tensors = [[torch.tensor(leaf, device=_device()) for leaf in tree] for tree in gradients]
+    tensors = [[torch.tensor(leaf, device=device()) for leaf in tree] for tree in gradients]
     return {
         "torch Adam, fused": Update(lambda params: torch.optim.Adam(params, fused=True), tensors),
         "torch Rprop": Update(torch.optim.Rprop, tensors),
     }
-
-
-def cnn_step(images: np.ndarray, labels: np.ndarray, channels_last: bool) -> Callable[[], None]:
-    """One step of the `cnn` model with fused Adam, on NHWC uint8 images of 32×32×3."""
-    import torch
-    from torch import nn
-
-    layout = torch.channels_last if channels_last else torch.contiguous_format
-    network = nn.Sequential(
-        *(nn.Conv2d(3, 32, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(32, 64, 3, padding=1), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(64 * 8 * 8, 128), nn.ReLU(), nn.Linear(128, 10)),
-    ).to(_device(), memory_format=layout)
-    optimizer = torch.optim.Adam(network.parameters(), fused=True)
-    pixels = torch.tensor(images, device=_device()).permute(0, 3, 1, 2)
-    inputs = ((pixels - 127.5) / 74).contiguous(memory_format=layout)
-    targets = torch.tensor(labels, device=_device()).long()
-
-    def step() -> None:
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(network(inputs), targets).backward()
-        optimizer.step()
-        _wait()
-
-    return step

@@ -12,7 +12,6 @@ import numpy as np
 import optax
 
 import nrmsprop_optax as ours
-from nrmsprop_bench import models
 from nrmsprop_bench.timing import clock, pytorch
 
 Shapes = Sequence[tuple[int, ...]]
@@ -38,12 +37,6 @@ def small_leaves(count: int) -> Shapes:
     return [(width,) if index % 2 else (64, width) for index, width in enumerate(widths)]
 
 
-def resnet_leaves(name: str) -> Shapes:
-    init = functools.partial(models.build(name, 10).init, training=False)
-    variables = jax.eval_shape(init, jax.random.key(0), jnp.zeros((1, 32, 32, 3)))
-    return [leaf.shape for leaf in jax.tree.leaves(variables["params"])]
-
-
 def _compiled(optimizer: optax.GradientTransformation, params: Any) -> Any:
     """The update and `apply_updates`, with the parameters and the state donated."""
 
@@ -55,21 +48,21 @@ def _compiled(optimizer: optax.GradientTransformation, params: Any) -> Any:
     return jax.jit(step, donate_argnums=(0, 1)).lower(params, state, params).compile()
 
 
-class _Update:
+class Update:
     def __init__(self, optimizer: optax.GradientTransformation, gradients: Sequence[Any]) -> None:
         self._gradients = itertools.cycle(gradients)
         self._params = jax.tree.map(jnp.copy, gradients[0])
-        self._state = optimizer.init(self._params)
+        self.state = optimizer.init(self._params)
         self._compiled = _compiled(optimizer, self._params)
-        self.state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self._state))
+        self.state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self.state))
         self.temporary_bytes = self._compiled.memory_analysis().temp_size_in_bytes
 
     def __call__(self) -> None:
-        result = self._compiled(self._params, self._state, next(self._gradients))
-        self._params, self._state = jax.block_until_ready(result)
+        result = self._compiled(self._params, self.state, next(self._gradients))
+        self._params, self.state = jax.block_until_ready(result)
 
 
-def _gradients(shapes: Shapes) -> list[list[np.ndarray]]:
+def random_gradients(shapes: Shapes) -> list[list[np.ndarray]]:
     """Two sets, used in turn, so that Rprop sees both flips and agreements."""
     rng = np.random.default_rng(0)
     return [[rng.standard_normal(shape, np.float32) for shape in shapes] for _ in range(2)]
@@ -87,9 +80,9 @@ def measure(
 ) -> dict[str, Any]:
     """Times the optimizers on one tree, in turns with a pass over as many bytes as Adam holds."""
     parameters = sum(map(math.prod, shapes))
-    on_host = _gradients(shapes)
+    on_host = random_gradients(shapes)
     gradients = jax.device_put(on_host)
-    updates: dict[str, Any] = {name: _Update(OPTIMIZERS[name], gradients) for name in names}
+    updates: dict[str, Any] = {name: Update(OPTIMIZERS[name], gradients) for name in names}
     peers = pytorch.updates(on_host) if with_torch and pytorch.is_usable() else {}
     actions: Mapping[str, Callable[[], object]] = {
         **updates,
@@ -113,12 +106,14 @@ def measure(
     }
 
 
-def compile_seconds(shapes: Shapes, rounds: int) -> dict[str, list[float]]:
+def compile_seconds(
+    shapes: Shapes, rounds: int, optimizers: Mapping[str, Any] = OPTIMIZERS
+) -> dict[str, list[float]]:
     """Tracing and compiling from cold caches."""
     params = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes]
-    times: dict[str, list[float]] = {name: [] for name in OPTIMIZERS}
+    times: dict[str, list[float]] = {name: [] for name in optimizers}
     for _ in range(rounds):
-        for name, optimizer in OPTIMIZERS.items():
+        for name, optimizer in optimizers.items():
             jax.clear_caches()
             times[name].append(clock.seconds(functools.partial(_compiled, optimizer, params)))
     return times

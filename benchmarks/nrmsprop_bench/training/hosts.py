@@ -1,8 +1,14 @@
 """Devices and hosts. One host, the leader, reads and writes results for all."""
 
 import pickle
-from collections.abc import Callable
-from dataclasses import dataclass
+import platform
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
@@ -14,46 +20,7 @@ from nrmsprop_bench.errors import UserError, require
 
 T = TypeVar("T")
 
-
-@dataclass(frozen=True)
-class Cluster:
-    """Where this process stands among several hosts."""
-
-    distributed: bool = False
-    """Join the other hosts of a Slurm job or a TPU pod, which JAX finds by itself."""
-    coordinator: str | None = None
-    """Join hosts by hand: the HOST:PORT on which host 0 listens."""
-    hosts: int | None = None
-    """With --coordinator, the number of processes."""
-    host_index: int | None = None
-    """With --coordinator, this process's number, from 0."""
-
-    def join(self) -> None:
-        by_hand = (self.coordinator, self.hosts, self.host_index)
-        if any(part is not None for part in by_hand):
-            require(None not in by_hand, "Give --coordinator, --hosts and --host-index together.")
-            port = (self.coordinator or "").rpartition(":")[2]
-            require(port.isdecimal(), "--coordinator must be HOST:PORT.")
-            require(
-                self.host_index in range(self.hosts or 0),
-                "--host-index must be from 0 to --hosts minus 1.",
-            )
-            # Without a bind address, JAX listens on every interface.
-            jax.distributed.initialize(
-                *by_hand,
-                cluster_detection_method="deactivate",
-                coordinator_bind_address=self.coordinator,
-            )
-        elif self.distributed:
-            try:
-                jax.distributed.initialize()
-            except ValueError as error:
-                raise UserError(
-                    "--distributed found no Slurm job or TPU pod. "
-                    "Give --coordinator, --hosts and --host-index instead."
-                ) from error
-        if jax.process_index() != 0:
-            console.silence()
+_leader = ContextVar("leader", default=0)
 
 
 def choose_devices(per_host: int | None, batch_size: int) -> tuple[Any, ...]:
@@ -75,25 +42,79 @@ def choose_devices(per_host: int | None, batch_size: int) -> tuple[Any, ...]:
     return devices
 
 
+def is_leader() -> bool:
+    return jax.process_index() == _leader.get()
+
+
+def gathered(value: T) -> list[T]:
+    """Every host's value, on every host."""
+    if jax.process_count() == 1:
+        return [value]
+    message = pickle.dumps(value)
+    size = multihost_utils.process_allgather(np.int32(len(message))).max()
+    rows = multihost_utils.process_allgather(np.frombuffer(message.ljust(size), np.uint8))
+    return [pickle.loads(row.tobytes()) for row in rows]
+
+
+@contextmanager
+def led_from(folder: Path) -> Iterator[None]:
+    """Makes the host with the newest results in `folder` the leader, or else host 0.
+
+    On a TPU pod, the hosts can have other numbers after a restart.
+    """
+    stored = [*folder.glob("runs/*.json"), *folder.glob("checkpoints/*/*")]
+    hosts = gathered((max((path.stat().st_mtime for path in stored), default=0), platform.node()))
+    index = max(range(len(hosts)), key=lambda index: hosts[index][0])
+    if len(hosts) > 1:
+        console.say(f"Host {index}, {hosts[index][1]}, writes the results into its {folder}")
+    token = _leader.set(index)
+    try:
+        with console.silenced(not is_leader()):
+            yield
+    finally:
+        _leader.reset(token)
+
+
 def on_leader(action: Callable[[], T]) -> T:
     """Runs `action` on the leader alone. Every host gets its result, or its error."""
     if jax.process_count() == 1:
         return action()
-    message = b""
-    if jax.process_index() == 0:
+    own: Any = None
+    if is_leader():
         try:
-            message = pickle.dumps(action())
+            own = action()
         except (UserError, OSError) as error:
-            message = pickle.dumps(error)
-    size = int(multihost_utils.broadcast_one_to_all(np.int32(len(message))))
-    shared = multihost_utils.broadcast_one_to_all(np.frombuffer(message.ljust(size), np.uint8))
-    outcome: T = pickle.loads(np.asarray(shared, np.uint8).tobytes())
+            own = error
+    outcome: T = gathered(own)[_leader.get()]
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
 
 
+def on_each(action: Callable[[], T]) -> T:
+    """Runs `action` on every host and waits for all. One host's error is raised on every host.
+
+    The hosts keep talking meanwhile, so that no collective times out over a long download.
+    """
+    if jax.process_count() == 1:
+        return action()
+    result: Future[T] = Future()
+
+    def work() -> None:
+        try:
+            result.set_result(action())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    while not all(gathered(result.done())):
+        time.sleep(0.2)
+    error = result.exception()
+    failures = gathered(error and f"On host {jax.process_index()}, {platform.node()}: {error}")
+    if any(failures):
+        raise UserError(" ".join(filter(None, failures))) from error
+    return result.result()
+
+
 def require_same_everywhere(value: object, what: str) -> None:
-    if jax.process_count() > 1:
-        agrees = np.asarray(on_leader(lambda: value) == value)
-        require(multihost_utils.process_allgather(agrees).all(), f"The hosts differ in {what}.")
+    require(all(other == value for other in gathered(value)), f"The hosts differ in {what}.")

@@ -1,183 +1,169 @@
-"""The epoch loop."""
+"""The training loop. It counts steps, and scores at an interval."""
 
-import dataclasses
 import functools
+import itertools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import optax
-from sklearn.metrics import confusion_matrix
 
-from nrmsprop_bench import console, environment, models, optimizers
-from nrmsprop_bench.data import ImageSet, PixelStatistics, Split
+from nrmsprop_bench import console, environment
 from nrmsprop_bench.errors import require
-from nrmsprop_bench.records import Epoch, RunConfig, RunRecord
-from nrmsprop_bench.training import batches, checkpoints, hosts
-from nrmsprop_bench.training.steps import Steps, TrainState, first_replica
+from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.optimizers import Knobs
+from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
+from nrmsprop_bench.training import checkpoints, hosts, scoring
+from nrmsprop_bench.training.batches import Batch, Batches
+from nrmsprop_bench.training.steps import Arrays, Steps, first_replica
+from nrmsprop_bench.workload import SPLITS, OnDemand
 
-# Epochs of a few milliseconds would otherwise spend their time in saving.
+# Intervals of a few milliseconds would otherwise spend their time in saving.
 SECONDS_BETWEEN_CHECKPOINTS = 1.0
+TOO_LARGE = "Use a smaller --batch-size, or a smaller model or input."
 
-
-def splits_for(config: RunConfig, data: ImageSet) -> dict[str, Split]:
-    """The splits that a run may see. A tuning trial is not given the test set."""
-    if config.scoring == "test":
-        splits = {"train": data.train, "test": data.test}
-    else:
-        splits = dict(zip(("train", "validation"), data.train_and_validation(), strict=True))
-        if config.scoring == "validation_then_test":
-            splits["test"] = data.test
-    return {**splits, "train": splits["train"].sample(config.train_examples)}
-
-
-def network_for(config: RunConfig, data: ImageSet) -> models.Network:
-    network = models.build(config.model, len(data.class_names), config.bf16)
-    height, width, _ = data.train.images.shape[1:]
-    side = network.smallest_image
-    require(
-        min(height, width) >= side,
-        f"{config.model} needs images of at least {side}×{side}, and these are {height}×{width}.",
-    )
-    return network
-
-
-@functools.lru_cache(maxsize=8)  # `tune` comes back to each winner for every seed.
-def _steps_for(
-    config: RunConfig,
-    network: models.Network,
-    pixels: PixelStatistics,
-    total_steps: int,
-    devices: tuple[Any, ...],
-) -> Steps:
-    return Steps(network, optimizers.build(config, total_steps), pixels, config.augment, devices)
+_ALWAYS_RECORDED = [f"{split}_{figure}" for split in SPLITS for figure in ("loss", "accuracy")]
+_MOST_STEPS = 2**31 - 1
 
 
 class Run:
-    """One config on one data set."""
+    """One config. `figures` names what the workload gives in training."""
 
-    def __init__(self, config: RunConfig, data: ImageSet, devices: tuple[Any, ...]) -> None:
-        self.config = config
-        self.splits = splits_for(config, data)
-        network = network_for(config, data)
-        self.class_names = list(data.class_names) if network.classifies else []
-        self.steps_per_epoch = batches.count(self.splits["train"], config.batch_size)
-        self.steps = _steps_for(
-            dataclasses.replace(config, seed=0),  # So that seeds share compiled steps.
-            network,
-            self.splits["train"].pixel_statistics(),
-            self.steps_per_epoch * config.epochs,
-            devices,
+    def __init__(
+        self,
+        config: RunConfig,
+        steps: Steps,
+        splits: Mapping[str, OnDemand],
+        figures: Sequence[str],
+    ) -> None:
+        self.config, self.steps, self._figures = config, steps, figures
+        self._splits = {k: v for k, v in splits.items() if k != "test" or not config.is_trial}
+        self.batches = Batches(
+            splits["train"], config.batch_size, len(steps.devices), whole_only=not config.epochs
         )
+        self.total_steps = config.steps or config.length * self.batches.per_epoch
+        require(self.total_steps <= _MOST_STEPS, f"A run can have {_MOST_STEPS:,} steps at most.")
+        self._interval = config.score_every or self.batches.per_epoch
+        self._knobs = Knobs.of(config, self.total_steps)
+        self.knobs = steps.replicate(self._knobs)
         self.label = f"{config.optimizer} seed {config.seed}"
+        self.history: list[Scores] = []
+        self._confusion: list[list[int]] | None = None
 
-    def train(self, checkpoint: Path, after_epoch: Callable[[], None] = lambda: None) -> RunRecord:
-        """Trains from the checkpoint, if there is one. The caller discards it afterwards."""
-        config = self.config
-        initial = self.initial_state()
-        saved, epochs = hosts.on_leader(lambda: checkpoints.restore(checkpoint, config, initial))
-        if epochs:
-            console.say(f"{self.label}: resuming after epoch {len(epochs)}")
-        compile_seconds = self.compile(saved)
+    @property
+    def step(self) -> int:
+        return int(self.history[-1]["step"]) if self.history else 0
+
+    def train(self, checkpoint: Path) -> Iterator[Scores]:
+        """Trains on from the checkpoint, if there is one, and yields each new scoring."""
+        self.require_room()
+        fresh = (self.steps.packing, self.initial_state(), self.batches.per_epoch)
+        saved, self.history = hosts.on_leader(
+            lambda: checkpoints.restore(checkpoint, self.config, *fresh)
+        )
+        if self.history:
+            console.say(f"{self.label}: resuming after {self._position(self.step)}")
+        self._compile_seconds = self.compile(saved)
         state = self.steps.replicate(saved)
+        stream = self.batches.shuffled(self.config.seed, self.step)
         self._next_save = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
+        while self.step < self.total_steps:
+            end = min(self.step + self._interval, self.total_steps)
+            state, scores = self.advance(state, stream, end - self.step)
+            scores = {"step": end, **scores, **self._held_out(state, end == self.total_steps)}
+            if not all(map(math.isfinite, scores.values())):
+                console.say(f"{self.label}: diverged by {self._position(end)}")
+                return
+            self.history.append(dict.fromkeys(_ALWAYS_RECORDED) | scores)
+            whole = self._position(self.total_steps).partition(" ")[2]
+            console.say(f"{self.label}: {self._position(end)}/{whole}  {_in_words(scores)}")
+            if end < self.total_steps:
+                hosts.on_leader(functools.partial(self._save_if_due, checkpoint, state))
+            yield scores
 
-        confusion = None
-        while len(epochs) < config.epochs:
-            state, epoch = self.train_epoch(state, len(epochs))
-            epoch, confusion = self._scored(state, epoch, last=len(epochs) + 1 == config.epochs)
-            if not all(math.isfinite(x) for x in vars(epoch).values() if x is not None):
-                console.say(f"{self.label}: diverged in epoch {len(epochs) + 1}")
-                break
-            epochs.append(epoch)
-            console.say(f"{self.label}: epoch {len(epochs)}/{config.epochs}  {_in_words(epoch)}")
-            if len(epochs) < config.epochs:
-                hosts.on_leader(functools.partial(self._save_if_due, checkpoint, state, epochs))
-                after_epoch()
-
-        finished = len(epochs) == config.epochs
+    def record(self, digests: Digests) -> RunRecord:
+        finished, model = self.step == self.total_steps, self.steps.model
         return RunRecord(
-            config=config,
+            config=self.config,
             status="finished" if finished else "diverged",
-            epochs=epochs,
-            confusion=confusion if finished else None,
-            class_names=self.class_names,
-            examples={name: len(split) for name, split in self.splits.items()},
-            parameters=optax.tree.size(initial.params),
-            steps_per_epoch=self.steps_per_epoch,
+            epochs=self.history,
+            confusion=self._confusion if finished else None,
+            class_names=[str(name) for name in model.workload.class_names],
+            examples={name: len(split) for name, split in self._splits.items()},
+            parameters=sum(math.prod(x.shape) for x in jax.tree.leaves(model.shapes.params)),
+            steps_per_epoch=self.batches.per_epoch,
             environment={
                 **environment.describe(len(self.steps.devices)),
-                "compile_seconds": compile_seconds,
-                "peak_memory_bytes": environment.peak_memory_bytes(),
+                **environment.peak_memory(),
+                "compile_seconds": self._compile_seconds,
             },
+            metric=model.workload.metric,
+            digests=digests,
         )
 
-    def initial_state(self) -> TrainState:
-        state: TrainState = jax.device_get(self.steps.initial_state(np.uint32(self.config.seed)))
-        return state
+    def initial_state(self) -> Arrays:
+        arrays = self.steps.initial_state(np.uint32(self.config.seed), self._knobs)
+        return list(jax.device_get(arrays))
 
-    def compile(self, state: TrainState) -> float:
-        """Takes one step on a copy of the state, so that no epoch pays for compiling."""
+    def zero_totals(self) -> Any:
+        """Running sums, kept on the devices."""
+        return self.steps.replicate(dict.fromkeys(["", *self._figures], 0.0))
+
+    def require_room(self) -> None:
+        """The host holds the state several times over while it places it on the devices."""
+        size = sum(x.size * x.dtype.itemsize for x in self.steps.shapes)
+        require_memory((2 + len(self.steps.devices)) * size, "The model and its state", TOO_LARGE)
+
+    def compile(self, arrays: Arrays) -> float:
+        """Takes one step on a copy of the state, so that no interval pays for compiling."""
         start = time.perf_counter()
-        batch = next(self.batches(self.splits["train"]))
-        steps = self.steps
-        jax.block_until_ready(steps.train(steps.replicate(state), steps.zero_totals(), batch))
+        batch = next(self.batches.in_order())
+        arguments = (self.steps.replicate(arrays), self.zero_totals(), batch, self.knobs)
+        if self.steps.devices[0].platform == "cpu":  # An accelerator raises its own error.
+            needs = self.steps.train.lower(*arguments).compile().memory_analysis()
+            require_memory(needs.temp_size_in_bytes * len(batch.rows), "A step", TOO_LARGE)
+        hosts.gathered(None)  # A step's first collective waits only 30 s for a slower host.
+        jax.block_until_ready(self.steps.train(*arguments))
         return time.perf_counter() - start
 
-    def batches(self, split: Split, order: Any = None) -> Any:
-        order = split.rows if order is None else order
-        return batches.batches(split, order, self.config.batch_size, len(self.steps.devices))
-
-    def train_epoch(self, state: TrainState, index: int) -> tuple[TrainState, Epoch]:
+    def advance(self, state: Arrays, stream: Iterator[Batch], count: int) -> tuple[Arrays, Scores]:
+        """Takes `count` steps. The figures are means over their batches."""
         start = time.perf_counter()
-        split = self.splits["train"]
-        stream = self.batches(split, batches.shuffled(split, self.config.seed, index))
-        totals = self.steps.zero_totals()
-        label = f"{self.label}: epoch {index + 1}"
-        for batch in console.progress(stream, self.steps_per_epoch, label):
-            state, totals = self.steps.train(state, totals, batch)
-        loss, accuracy = (float(total) / len(split) for total in first_replica(totals))
-        seconds = time.perf_counter() - start
-        return state, Epoch(loss, accuracy if self.class_names else None, seconds)
+        totals = self.zero_totals()
+        for batch in console.progress(itertools.islice(stream, count), count, self.label):
+            state, totals = self.steps.train(state, totals, batch, self.knobs)
+        sums = first_replica(totals)
+        means = {name: float(sums[name]) / float(sums[""]) for name in self._figures}
+        scores = scoring.named("train", means, self.steps.model.workload.metric)
+        return state, {**scores, "seconds": time.perf_counter() - start}
 
-    def _scored(self, state: TrainState, epoch: Epoch, last: bool) -> tuple[Epoch, Any]:
-        """Adds the held-out scores to an epoch. The last one also gives the test confusion."""
-        scores: dict[str, Any] = {}
-        confusion = None
-        for name, split in self.splits.items():
-            if name == "train" or (name == "test" and self.config.scoring != "test" and not last):
-                continue
-            parts = [
-                self.steps.evaluate(state.params, state.batch_stats, batch)
-                for batch in self.batches(split)
-            ]
-            losses, predictions = (
-                np.concatenate(column)[: len(split)]
-                for column in zip(*first_replica(parts), strict=True)
-            )
-            scores[f"{name}_loss"] = float(losses.mean(dtype=np.float64))
-            if self.class_names:
-                labels = split.labels[split.rows]
-                scores[f"{name}_accuracy"] = float(np.mean(predictions == labels))
-                if name == "test" and last:
-                    classes = np.arange(len(self.class_names))
-                    confusion = confusion_matrix(labels, predictions, labels=classes).tolist()
-        return dataclasses.replace(epoch, **scores), confusion
+    def _held_out(self, state: Arrays, last: bool) -> Scores:
+        """Until its last step, a tuning run scores no test data, and a trial scores nothing."""
+        early = {"test": SPLITS, "validation_then_test": ["validation"], "validation": []}
+        due = [name for name in self._splits if last or name in early[self.config.scoring]]
+        splits = {name: self._splits[name] for name in due if name != "train"}
+        scores, self._confusion = scoring.score(self.steps, state, self.batches, splits)
+        return scores
 
-    def _save_if_due(self, checkpoint: Path, state: TrainState, epochs: list[Epoch]) -> None:
+    def _position(self, step: int) -> str:
+        if self.config.epochs and not self.config.score_every:
+            return f"epoch {step // self.batches.per_epoch}"
+        return f"step {step}"
+
+    def _save_if_due(self, checkpoint: Path, state: Arrays) -> None:
         if time.monotonic() >= self._next_save:
-            checkpoints.save(checkpoint, self.config, first_replica(state), epochs)
+            arrays = dict(zip(self.steps.packing.paths, first_replica(state), strict=True))
+            checkpoints.save(checkpoint, self.config, arrays, self.history)
             self._next_save = time.monotonic() + SECONDS_BETWEEN_CHECKPOINTS
 
 
-def _in_words(epoch: Epoch) -> str:
+def _in_words(scores: Scores) -> str:
     figures = [
-        f"{name.replace('_', ' ')} {value:{'.2%' if name.endswith('accuracy') else '.4g'}}"
-        for name, value in vars(epoch).items()
-        if value is not None and name != "seconds"
+        f"{name.replace('_', ' ')} {value:.4g}"
+        for name, value in scores.items()
+        if name not in ("step", "seconds")
     ]
-    return "  ".join([*figures, f"{epoch.seconds:.1f} s"])
+    return "  ".join([*figures, f"{scores['seconds']:.1f} s"])

@@ -1,4 +1,4 @@
-"""The pmapped training and evaluation steps, the same for every kind of device."""
+"""The pmapped training and scoring steps, the same for every kind of device."""
 
 from typing import Any, NamedTuple
 
@@ -7,39 +7,54 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from nrmsprop_bench.data import PixelStatistics
-from nrmsprop_bench.models import DEVICE_AXIS, Network
-from nrmsprop_bench.training.batches import Batch, crop_and_flip
+from nrmsprop_bench.optimizers import Contender, Knobs
+from nrmsprop_bench.records import Schedule
+from nrmsprop_bench.training.batches import Batch
+from nrmsprop_bench.training.model import Model, Variables
+from nrmsprop_bench.training.packing import Packing
+from nrmsprop_bench.workload import DEVICE_AXIS
+
+Arrays = list[Any]
+"""A packed `TrainState`."""
 
 
 class TrainState(NamedTuple):
     """All that a run carries from step to step. Checkpoints store it under these names."""
 
     params: Any
-    batch_stats: Any
+    fixed: Any
+    model_state: Any
     optimizer: optax.OptState
     key: jax.Array
+    step: jax.Array
+
+    @property
+    def variables(self) -> Variables:
+        return Variables(self.params, self.fixed, self.model_state)
 
 
 class Steps:
-    """The compiled steps of one network and optimizer. Any seed can reuse them."""
+    """The compiled steps of one model and optimizer, for any seed and length.
+
+    They serve any rate and decay too, unless the optimizer needs those as `constants`.
+    """
 
     def __init__(
         self,
-        network: Network,
-        optimizer: optax.GradientTransformationExtraArgs,
-        pixels: PixelStatistics,
-        augment: bool,
+        model: Model,
+        contender: Contender,
         devices: tuple[Any, ...],
+        schedule: Schedule = "constant",
+        form: str | None = None,
+        constants: tuple[float, float] | None = None,
     ) -> None:
-        self.network = network
-        self.optimizer = optimizer
-        self.pixels = pixels
-        self.augment = augment
-        self.devices = devices
+        self.model, self.contender, self.devices = model, contender, devices
+        self._schedule, self._form, self._constants = schedule, form, constants
         self.initial_state = jax.jit(self._initial_state)
+        self.shapes = self.initial_state.eval_shape(np.uint32(0), Knobs(0.0, 0.0, 0, 1))
         self.train = jax.pmap(self._train, DEVICE_AXIS, devices=devices, donate_argnums=(0, 1))
         self.evaluate = jax.pmap(self._evaluate, DEVICE_AXIS, devices=devices)
+        self.statistics = jax.pmap(self._statistics, DEVICE_AXIS, devices=devices)
         # The axis name is part of an array's sharding: under another, `train` would compile again.
         self._place = jax.pmap(lambda tree: tree, DEVICE_AXIS, devices=devices)
 
@@ -47,66 +62,84 @@ class Steps:
         copies = len(self.devices) // jax.process_count()
         return self._place(jax.tree.map(lambda x: np.stack([np.asarray(x)] * copies), tree))
 
-    def zero_totals(self) -> Any:
-        """Running sums of the loss and of the right answers, kept on the devices."""
-        return self.replicate(np.zeros(2, np.float32))
+    def _optimizer(self, knobs: Knobs) -> optax.GradientTransformationExtraArgs:
+        return self.contender.build(*(self._constants or (knobs.rate, knobs.decay)), self._form)
 
-    def _initial_state(self, seed: jax.Array) -> TrainState:
-        weights_key, augment_key = jax.random.split(jax.random.PRNGKey(seed))
-        variables = self.network.init(weights_key, jnp.zeros((1, *self.pixels.shape)), False)
-        params = variables["params"]
-        batch_stats = variables.get("batch_stats", {})
-        return TrainState(params, batch_stats, self.optimizer.init(params), augment_key)
-
-    def _forward(
-        self, params: Any, batch_stats: Any, batch: Batch, training: bool
-    ) -> tuple[jax.Array, jax.Array, Any]:
-        """Each example's loss and predicted class, and the new BatchNorm statistics."""
-        images = batch.images.astype(jnp.float32) / 255
-        inputs = (images - self.pixels.mean) / self.pixels.deviation
-        outputs, changed = self.network.apply(
-            {"params": params, "batch_stats": batch_stats}, inputs, training, mutable="batch_stats"
-        )
-        outputs = outputs.astype(jnp.float32)
-        if self.network.classifies:
-            losses = optax.softmax_cross_entropy_with_integer_labels(outputs, batch.labels)
-            predictions = outputs.argmax(axis=-1)
-        else:
-            losses = optax.squared_error(outputs, images).mean(axis=(1, 2, 3))
-            predictions = jnp.zeros_like(batch.labels)
-        return losses, predictions, changed.get("batch_stats", {})
+    def _initial_state(self, seed: jax.Array, knobs: Knobs) -> Arrays:
+        weights_key, training_key = jax.random.split(jax.random.key(seed))
+        variables = self.model.init(weights_key)
+        optimizer = self._optimizer(knobs).init(variables.params)
+        state = TrainState(*variables, optimizer, training_key, jnp.zeros([], jnp.int32))
+        self.packing = Packing(state)
+        return self.packing.pack(state)
 
     def _train(
-        self, state: TrainState, totals: jax.Array, batch: Batch
-    ) -> tuple[TrainState, jax.Array]:
-        key = state.key
-        if self.augment:
-            key, step_key = jax.random.split(key)
-            batch = batch._replace(images=crop_and_flip(step_key, batch.images, batch.rows))
-        examples = _sum_over_devices(batch.weights.sum())
+        self, arrays: Arrays, totals: dict[str, jax.Array], batch: Batch, knobs: Knobs
+    ) -> tuple[Arrays, dict[str, jax.Array]]:
+        """Also adds the batch's figures to `totals`, and its size under the empty name."""
+        state: TrainState = self.packing.unpack(arrays)
+        key, step_key = jax.random.split(state.key)
+        examples = self.model.augmented(batch.examples, step_key, batch.rows)
+        # Counted from the top, so that no device's key is also a row's.
+        loss_key = jax.random.fold_in(step_key, ~jax.lax.axis_index(DEVICE_AXIS).astype("uint32"))
+        count = _sum_over_devices(batch.weights.sum())
 
-        def share_of_mean_loss(params: Any) -> tuple[jax.Array, tuple[jax.Array, Any]]:
-            losses, predictions, batch_stats = self._forward(params, state.batch_stats, batch, True)
-            sums = (jnp.stack([losses, predictions == batch.labels]) * batch.weights).sum(axis=1)
-            return sums[0] / examples, (sums, batch_stats)
+        def share_of_mean_loss(params: Any) -> tuple[jax.Array, tuple[Any, Any]]:
+            outputs = self.model.outputs(
+                state.variables._replace(params=params), examples, loss_key
+            )
+            sums = {name: (x * batch.weights).sum() for name, x in outputs.metrics.items()}
+            return sums["loss"] / count, (sums, outputs.state)
 
-        grads, (sums, batch_stats) = jax.grad(share_of_mean_loss, has_aux=True)(state.params)
-        grads, sums = _sum_over_devices((grads, sums))
-        updates, optimizer = self.optimizer.update(
-            grads, state.optimizer, state.params, value=sums[0] / examples
+        grads, (sums, model_state) = jax.grad(share_of_mean_loss, has_aux=True)(state.params)
+        grads, sums = _sum_over_devices((jax.tree.map(jnp.conj, grads), sums))
+        if limit := self.model.workload.clip_norm:
+            grads, _ = optax.clip_by_global_norm(limit).update(grads, optax.EmptyState())
+        updates, optimizer = self._optimizer(knobs).update(
+            grads, state.optimizer, state.params, value=sums["loss"] / count
         )
-        params = optax.apply_updates(state.params, updates)
-        return TrainState(params, batch_stats, optimizer, key), totals + sums
+        if self._schedule == "cosine":
+            # Scaling the finished update gives every optimizer the same schedule, Rprop included.
+            updates = optax.tree.scale(knobs.cosine(state.step), updates)
+        params, model_state = optax.apply_updates(state.params, updates), _shared(model_state)
+        after = TrainState(params, state.fixed, model_state, optimizer, key, state.step + 1)
+        sums[""] = count
+        return self.packing.pack(after), {name: totals[name] + sums[name] for name in totals}
 
-    def _evaluate(self, params: Any, batch_stats: Any, batch: Batch) -> Any:
-        losses, predictions, _ = self._forward(params, batch_stats, batch, False)
-        return jax.lax.all_gather((losses, predictions), DEVICE_AXIS, tiled=True)
+    def _evaluate(self, arrays: Arrays, settled: Arrays | None, batch: Batch) -> Any:
+        """Each example's figures and classes, from all devices."""
+        variables = self.packing.unpack(arrays).variables
+        if settled is not None:
+            variables = variables._replace(state=Packing(variables.state).unpack(settled))
+        outputs = self.model.outputs(variables, batch.examples, None)
+        return jax.lax.all_gather((outputs.metrics, outputs.classes), DEVICE_AXIS, tiled=True)
+
+    def _statistics(self, arrays: Arrays, batch: Batch) -> Arrays:
+        state: TrainState = self.packing.unpack(arrays)
+        examples = self.model.augmented(batch.examples, state.key, batch.rows)
+        assert self.model.workload.settle
+        own = self.model.workload.settle(
+            self.model.whole(state.variables), examples, state.model_state
+        )
+        return Packing.pack(_shared(own))
 
 
 def _sum_over_devices(tree: Any) -> Any:
     if jax.lax.axis_size(DEVICE_AXIS) == 1:
         return tree  # XLA would still copy every gradient.
     return jax.lax.psum(tree, DEVICE_AXIS)
+
+
+def _shared(model_state: Any) -> Any:
+    """The mean over devices. Replicas that drifted apart could not resume from one copy."""
+
+    def mean(x: jax.Array) -> jax.Array:
+        if not jnp.issubdtype(x.dtype, jnp.inexact):
+            return x
+        shared: jax.Array = _sum_over_devices(x) / jax.lax.axis_size(DEVICE_AXIS)
+        return shared
+
+    return jax.tree.map(mean, model_state)
 
 
 def first_replica(tree: Any) -> Any:

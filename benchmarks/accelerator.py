@@ -1,0 +1,41 @@
+"""The evidence for one machine, in one folder: the contract suite, `speed` and a ResNet comparison.
+
+python benchmarks/accelerator.py [--data-dir DIR] [--out DIR]
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import tyro
+
+CONTRACT = Path(__file__).parents[1] / "tests/library/test_contract.py"
+SPEED = "speed --rounds 5"
+RESNET = (
+    "compare --dataset cifar10 --model resnet20v2 --epochs 5 --seeds 0 --augment --schedule cosine "
+    "--learning-rate 6e-3 --weight-decay 0.1 --optimizers nadamw muon nrmsprop_soap"
+)
+
+
+def main(data_dir: Path | None = None, out: Path = Path("results/accelerator")) -> None:
+    """Each part has a process of its own, so that none holds the device's memory for the next."""
+    out = out.expanduser()
+    # The suite's tolerances are float32's, and its workers share the device.
+    exact = {"JAX_DEFAULT_MATMUL_PRECISION": "highest", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    tests = ["pytest", "-q", "-n", "auto", "--maxprocesses", "8", str(CONTRACT)]
+    data = ["--data-dir", str(data_dir)] if data_dir else []
+    parts = [
+        ([*tests, f"--junitxml={out / 'contract.xml'}"], {**exact, "XLA_FLAGS": ""}),
+        (["nrmsprop_bench", *SPEED.split(), "--out", str(out / "speed")], {}),
+        (["nrmsprop_bench", *RESNET.split(), *data, "--out", str(out / "resnet")], {}),
+    ]
+    codes = [
+        subprocess.run([sys.executable, "-m", *arguments], env={**os.environ, **env}).returncode
+        for arguments, env in parts
+    ]
+    sys.exit(any(codes))
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

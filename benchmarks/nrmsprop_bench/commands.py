@@ -1,0 +1,110 @@
+"""The flags of `compare` and `tune`, which only call the functions of those names."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import tyro
+
+from nrmsprop_bench import console, optimizers
+from nrmsprop_bench.cluster import Cluster
+from nrmsprop_bench.errors import require, require_positive, require_seeds
+from nrmsprop_bench.records import Schedule
+from nrmsprop_bench.studies.compare import compare
+from nrmsprop_bench.studies.tune import tune
+from nrmsprop_bench.training import hosts
+from nrmsprop_bench.workloads.flags import WorkloadFlags
+
+
+@dataclass(frozen=True)
+class Training(WorkloadFlags):
+    optimizers: tuple[str, ...] = ("nrmsprop", "adam", "rmsprop")
+    """Names, or module:function for a function from a rate to a transformation. Either takes
+    literal arguments, as in 'nrmsprop_soap(b2=0.99)'."""
+    epochs: int | None = None
+    """The length in passes over the data. By default a run has the workload's own length."""
+    steps: int | None = None
+    """The length in steps, in place of --epochs."""
+    score_every: int | None = None
+    """Steps between scorings. By default an epoch, or a tenth of --steps (in tune, a quarter)."""
+    seeds: tuple[int, ...] = (0, 1, 2)
+    """A seed fixes the initial weights and the order of the batches."""
+    batch_size: int | None = None
+    """Examples in a step, over all devices and hosts. By default the workload's, often 128."""
+    devices: int | None = None
+    """Devices to use on each host. By default all."""
+    out: Path | None = None
+    """Folder for the results. By default one under results/, named after the settings."""
+
+    def arguments(self) -> dict[str, Any]:
+        """The arguments that both studies take. It finds mistakes before any data is loaded."""
+        for name in self.optimizers:
+            optimizers.find(name)
+        require_seeds(self.seeds)
+        counts = ("epochs", "steps", "score_every", "batch_size")
+        for name in counts:
+            require_positive(name, getattr(self, name))
+        return {
+            key: getattr(self, key) for key in (*counts, "optimizers", "seeds", "devices", "out")
+        }
+
+
+@dataclass(frozen=True)
+class Compare(Training):
+    """Train several optimizers at the same settings, and report on the test set."""
+
+    learning_rate: float = 1e-3
+    """The rate of every optimizer."""
+    weight_decay: float = 0.0
+    """Decoupled weight decay for every optimizer, those ending in w included."""
+    schedule: Schedule = "constant"
+    """cosine warms up over 5% of the steps, then decays to zero."""
+    cluster: tyro.conf.OmitArgPrefixes[Cluster] = field(default_factory=Cluster)
+
+    def run(self) -> None:
+        self.cluster.join()  # Before anything else starts JAX.
+        arguments = self.arguments()
+        with console.silenced(not hosts.is_leader()):
+            workload = hosts.on_each(lambda: self.load(validate=False))
+        compare(
+            workload,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            schedule=self.schedule,
+            **arguments,
+        )
+
+
+@dataclass(frozen=True)
+class Tune(Training):
+    """Tune each optimizer on a validation split, then rerun the winners on the test set."""
+
+    optimizers: tuple[str, ...] = ("nadamw", "nrmspropw", "nrmsprop_soap")
+    """As in compare. The first is the baseline."""
+    trials: int | None = None
+    """The most trials for each optimizer. By default 24. Raise it to search on."""
+    learning_rate: float | None = None
+    """The rate at which every search starts. By default each optimizer has its own."""
+    weight_decay: float | None = None
+    """Hold the weight decay at this value. By default it is searched, from 0.1."""
+    short_epochs: tuple[int, ...] | None = None
+    """Also rerun the winners on schedules of these lengths. By default a half and a quarter."""
+    short_steps: tuple[int, ...] | None = None
+    """The same, for a length in steps."""
+    storage: str | None = None
+    """A database URL that several workers share, each with its own --out."""
+
+    def run(self) -> None:
+        arguments, workload = self.arguments(), self.load(validate=True)
+        in_epochs = self.epochs or (workload.epochs and not self.steps)
+        short, unused = (self.short_epochs, self.short_steps)[:: 1 if in_epochs else -1]
+        require(not unused, "--short-epochs goes with --epochs, and --short-steps with --steps.")
+        tune(
+            workload,
+            trials=self.trials,
+            learning_rate=self.learning_rate,
+            weight_decay=self.weight_decay,
+            short=short,
+            storage=self.storage,
+            **arguments,
+        )

@@ -1,0 +1,1 @@
+"""The study of Rprop against backpropagation, with its own tables and training loop."""

@@ -1,0 +1,165 @@
+"""A tuning study's records, and what follows from them."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nrmsprop_bench import files, output, records, search
+from nrmsprop_bench.errors import require
+from nrmsprop_bench.metric import Metric
+from nrmsprop_bench.records import RunRecord
+from nrmsprop_bench.report import curves, statistics
+from nrmsprop_bench.report.statistics import MISSING
+
+
+class Share(NamedTuple):
+    """A ratio, or a bound on it where the schedules that were run do not straddle the target."""
+
+    value: float
+    bound: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.bound} {self.value:.2f}".strip()
+
+
+@dataclass(frozen=True)
+class Tuned:
+    baseline: str
+    trials: list[RunRecord]
+    reruns: list[RunRecord]
+    hold_decay: bool = False
+    step_seconds: dict[str, float] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Tuned":
+        manifest = output.manifest(folder)
+        trials, reruns = (records.read_records(folder / name) for name in ("trials", "runs"))
+        require(trials, f"{folder} holds no finished trials.")
+        tuned = ("learning_rate", "weight_decay", "form", "epochs", "steps", "scoring")
+        for run in trials + reruns:
+            changed = records.differences(
+                run.config.settings(*tuned), trials[0].config.settings(*tuned)
+            )
+            require(not changed, f"{folder} mixes settings: in {run.config.name}, {changed}.")
+        trials.sort(key=lambda trial: trial.config.optimizer != manifest["baseline"])
+        timed = folder / output.STEP_SECONDS
+        turns = files.read_json(timed)["seconds"] if timed.exists() else {}
+        seconds = {name: float(np.mean(each)) for name, each in turns.items()}
+        hold_decay = manifest["weight_decay"] is not None
+        return cls(manifest["baseline"], trials, reruns, hold_decay, seconds)
+
+    @functools.cached_property
+    def winners(self) -> dict[str, RunRecord]:
+        return search.winners(self.trials)
+
+    @property
+    def optimizers(self) -> list[str]:
+        return list(records.by_optimizer(self.trials))
+
+    @property
+    def metric(self) -> Metric:
+        return self.trials[0].metric
+
+    def trials_of(self, optimizer: str) -> list[RunRecord]:
+        return records.by_optimizer(self.trials)[optimizer]
+
+    def open_sides(self, optimizer: str) -> list[str]:
+        winner = self.winners[optimizer].config
+        return search.open_sides(winner, self.trials_of(optimizer), self.hold_decay)
+
+    def schedules(self, optimizer: str) -> dict[int, list[RunRecord]]:
+        """The reruns of today's winner, by their steps, shortest first."""
+        found: dict[int, list[RunRecord]] = {}
+        if winner := self.winners.get(optimizer):
+            for run in sorted(self.reruns, key=lambda run: run.total_steps):
+                same: dict[str, Any] = {
+                    "seed": winner.config.seed,
+                    "scoring": winner.config.scoring,
+                }
+                config = dataclasses.replace(run.config.with_length(winner.config.length), **same)
+                if config == winner.config:
+                    found.setdefault(run.total_steps, []).append(run)
+        return found
+
+    def runs_of(self, optimizer: str) -> list[RunRecord]:
+        return self.schedules(optimizer).get(self.trials[0].total_steps, [])
+
+    def test_score(self, optimizer: str) -> str:
+        runs = self.runs_of(optimizer)
+        scores = list(curves.final_scores(runs, "test").values())
+        resolution = curves.resolution(runs) if scores else 0
+        return statistics.mean_and_interval(scores, "", resolution, self.metric.limits, self.digits)
+
+    def mean_test_score(self, optimizer: str) -> str:
+        scores = list(curves.final_scores(self.runs_of(optimizer), "test").values())
+        return f"{np.mean(scores):.{self.digits}f}" if scores else MISSING
+
+    @property
+    def digits(self) -> int:
+        return curves.digits(list(self.winners.values()), "validation")
+
+    def verdict(self, ours: str, theirs: str) -> str:
+        runs = self.runs_of(ours) + self.runs_of(theirs)
+        if not self.runs_of(ours) or not self.runs_of(theirs):
+            return MISSING
+        # Dropping the seeds that diverged would flatter the optimizer that they belong to.
+        if any(run.status == "diverged" for run in runs):
+            return "no verdict, a seed diverged"
+        if self.open_sides(ours) or self.open_sides(theirs):
+            return "no verdict, a search is unfinished"
+        differences = self._differences(ours, theirs)
+        return statistics.verdict(
+            differences, self.metric.higher_is_better, curves.resolution(runs)
+        )
+
+    def comparison(self, ours: str, theirs: str) -> str:
+        if not (differences := self._differences(ours, theirs)):
+            return self.verdict(ours, theirs)
+        resolution = curves.resolution(self.runs_of(ours) + self.runs_of(theirs))
+        span = self.metric.limits[1] - self.metric.limits[0]
+        size = statistics.mean_and_interval(
+            differences, "+", resolution, (-span, span), self.digits
+        )
+        return f"{size}: {self.verdict(ours, theirs)}"
+
+    def _differences(self, ours: str, theirs: str) -> list[float]:
+        a, b = (curves.final_scores(self.runs_of(name), "test") for name in (ours, theirs))
+        return [a[seed] - b[seed] for seed in sorted(a.keys() & b.keys())]
+
+    def ends(self, optimizer: str) -> dict[int, float]:
+        """The mean final validation score of each whole schedule on which no seed diverged."""
+        return {
+            steps: float(np.mean(list(curves.final_scores(runs, "validation").values())))
+            for steps, runs in self.schedules(optimizer).items()
+            if all(run.status == "finished" for run in runs)
+        }
+
+    def share_of_steps(self, ours: str, theirs: str) -> Share | None:
+        """The length of a whole schedule of ours that ends at their final score, over theirs."""
+        full, ends = self.trials[0].total_steps, self.ends(ours)
+        target = self.ends(theirs).get(full)
+        if target is None or full not in ends:
+            return None
+        # A loss or an error falls as a power of the steps, more nearly than as their logarithm.
+        is_positive = not self.metric.higher_is_better and min(target, *ends.values()) > 0
+        scale = math.log if is_positive else float
+        leads = {n: self.metric.sign * (scale(end) - scale(target)) for n, end in ends.items()}
+        if leads[full] < 0:
+            return Share(1, "over")
+        for long, short in itertools.pairwise(sorted(leads, reverse=True)):
+            if leads[short] < 0:
+                part = leads[short] / (leads[short] - leads[long])
+                return Share(short * (long / short) ** part / full)
+        return Share(min(leads) / full, "at most")
+
+    def share_of_time(self, ours: str, theirs: str) -> Share | None:
+        steps, seconds = self.share_of_steps(ours, theirs), self.step_seconds
+        if steps is None or not {ours, theirs} <= seconds.keys():
+            return None
+        return steps._replace(value=steps.value * seconds[ours] / seconds[theirs])

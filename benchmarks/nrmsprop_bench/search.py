@@ -1,0 +1,91 @@
+"""The adaptive search of one optimizer. Its next trial depends on its finished trials alone."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+from nrmsprop_bench import records
+from nrmsprop_bench.records import RunConfig, RunRecord
+
+FIRST_DECAY = 0.1
+RATE_FACTOR = 1.5
+DECAY_FACTOR = 4
+
+_NEAR = 2.001  # The widest gap in rate that still brackets a winner.
+_LEAST_SHRINKAGE = 0.02  # A decay that would shrink the weights less over a run is tried as 0.
+
+
+def winners(trials: Iterable[RunRecord]) -> dict[str, RunRecord]:
+    """Each optimizer's best finished trial on validation data. The lower loss breaks a tie."""
+
+    def rank(trial: RunRecord) -> tuple[float, float, float, float, str]:
+        config, score = trial.config, trial.final_score("validation") or 0
+        loss = trial.epochs[-1]["validation_loss"]
+        settings = (config.learning_rate, config.weight_decay, config.form or "")
+        return (-trial.metric.sign * score, loss, *settings)
+
+    finished = records.by_optimizer(trial for trial in trials if trial.status == "finished")
+    return {optimizer: min(group, key=rank) for optimizer, group in finished.items()}
+
+
+def open_sides(winner: RunConfig, trials: Sequence[RunRecord], hold_decay: bool) -> list[str]:
+    """The sides of the winner that lack a trial which differs from it in that setting alone."""
+    rate, decay = winner.learning_rate, winner.weight_decay
+    tried = [trial.config for trial in trials if trial.config.form == winner.form]
+    rates = [each.learning_rate for each in tried if each.weight_decay == decay]
+    decays = [each.weight_decay for each in tried if each.learning_rate == rate]
+    closed = {
+        "higher rate": any(1 < other / rate <= _NEAR for other in rates),
+        "lower rate": any(1 < rate / other <= _NEAR for other in rates),
+        "higher decay": hold_decay or max(decays) > decay,
+        "lower decay": hold_decay or decay == 0 or min(decays) < decay,
+    }
+    return [side for side, is_closed in closed.items() if not is_closed]
+
+
+def next_trial(
+    first: RunConfig, trials: Sequence[RunRecord], changes: Sequence[str], hold_decay: bool
+) -> RunConfig | None:
+    """The next point to try, or `None` once the winner has a worse trial on every side.
+
+    Each of the `changes` to the optimizer's form is tried once, at the best rate so far.
+    """
+    if not trials:
+        return first
+    best = winners(trials).get(first.optimizer)
+    if best is None:
+        lowest = min(trial.config.learning_rate for trial in trials)
+        return _at(first, lowest / RATE_FACTOR**4, first.weight_decay)
+    tried = {trial.config for trial in trials}
+    return next((c for c in _neighbours(best, trials, changes, hold_decay) if c not in tried), None)
+
+
+def _neighbours(
+    best: RunRecord, trials: Sequence[RunRecord], changes: Sequence[str], hold_decay: bool
+) -> Iterator[RunConfig]:
+    winner = best.config
+    rate, decay = winner.learning_rate, winner.weight_decay
+    sides = open_sides(winner, trials, hold_decay)
+    rates = {trial.config.learning_rate for trial in trials}
+    # Beyond all that it has tried, the search takes double strides, and fills in afterwards.
+    stride = RATE_FACTOR ** (2 if len(rates) > 1 and rate in (min(rates), max(rates)) else 1)
+    if "higher rate" in sides:
+        yield _at(winner, rate * (stride if rate == max(rates) else RATE_FACTOR), decay)
+    if "lower rate" in sides:
+        further = rate == min(rates) and len(rates) > 2
+        yield _at(winner, rate / (stride if further else RATE_FACTOR), decay)
+    for change in changes:
+        if not any(change in (trial.config.form or "").split("+") for trial in trials):
+            yield dataclasses.replace(winner, form="+".join(filter(None, (winner.form, change))))
+
+    least = _LEAST_SHRINKAGE / (rate * best.total_steps)
+    if "higher decay" in sides:
+        yield _at(winner, rate, DECAY_FACTOR * (decay or float(f"{least:.0e}")))
+    if "lower decay" in sides:
+        yield _at(winner, rate, decay / DECAY_FACTOR if decay / DECAY_FACTOR >= least else 0.0)
+
+
+def _at(config: RunConfig, rate: float, decay: float) -> RunConfig:
+    # Rounded, so that machines agree. What is not being changed must keep all of its digits.
+    rate = rate if rate == config.learning_rate else float(f"{rate:.3g}")
+    decay = decay if decay == config.weight_decay else float(f"{decay:.3g}")
+    return dataclasses.replace(config, learning_rate=rate, weight_decay=decay)

@@ -1,0 +1,136 @@
+"""What `compare` and `tune` share: a workload and its optimizers, checked and ready to run."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from nrmsprop_bench.errors import require, require_count, require_distinct
+from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.optimizers import Contender
+from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
+from nrmsprop_bench.training import digests, hosts
+from nrmsprop_bench.training.model import Model
+from nrmsprop_bench.training.run import TOO_LARGE, Run
+from nrmsprop_bench.training.steps import Steps
+from nrmsprop_bench.workload import Workload, content_digest
+
+Spec = str | Callable[..., Any]
+Optimizers = Sequence[Spec] | Mapping[str, Spec]
+OnScore = Callable[[RunConfig, Scores], object]
+
+
+@dataclass(frozen=True)
+class Study:
+    """What `compare` and `tune` return.
+
+    Attributes:
+        folder: Where the records and `report.md` are.
+        records: The runs that were asked for. For `tune`, the winners' full-length reruns.
+        trials: The trials of `tune`.
+    """
+
+    folder: Path
+    records: list[RunRecord]
+    trials: list[RunRecord] = dataclasses.field(default_factory=list)
+
+
+class Bench:
+    """Build and use it inside `prepared(workload)`."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        optimizers: Optimizers,
+        needed: Sequence[str] = ("train", "test"),
+        *,
+        steps: int | None = None,
+        epochs: int | None = None,
+        batch_size: int | None = None,
+        score_every: int | None = None,
+        scorings: int = 10,
+        devices: int | None = None,
+    ) -> None:
+        if steps is None and epochs is None:
+            steps, epochs = workload.steps, workload.epochs
+        require((steps is None) != (epochs is None), "Give either --steps or --epochs.")
+        size = workload.batch_size if batch_size is None else batch_size
+        counts = {"steps": steps, "epochs": epochs, "batch_size": size, "score_every": score_every}
+        for name, count in counts.items():
+            require_count(name, count)
+        self.devices = hosts.choose_devices(devices, size)
+        self.splits = workload.splits(*needed)
+        example = jax.tree.leaves(self.splits["train"].make(self.splits["train"].rows[:1]))
+        require_memory(size * sum(np.asarray(x).nbytes + 32 for x in example), "A batch", TOO_LARGE)
+
+        self.model = Model(workload)
+        self._workload_digest, self._figures = digests.of_workload(self.model, self.splits, size)
+        self.contenders = {
+            name: Contender(name, spec, workload, self.model.shapes.params)
+            for name, spec in _by_name(optimizers).items()
+        }
+        self.base = RunConfig(
+            workload.dataset,
+            workload.model,
+            optimizer=next(iter(self.contenders)),
+            seed=0,
+            epochs=epochs,
+            steps=steps,
+            batch_size=size,
+            score_every=score_every or (steps and -(-steps // scorings)),
+            data_digest=workload.data_digest or content_digest(self.splits),
+            options=json.loads(json.dumps(dict(workload.options))),
+        )
+        taken = workload.options.keys() & {"study", "trials", "baseline", *vars(self.base)}
+        require(not taken, f"The workload's options cannot be named {', '.join(sorted(taken))}.")
+        self._steps: dict[tuple[Any, ...], Steps] = {}
+
+    def digests(self, rate: float | None, decay: float) -> dict[str, Digests]:
+        params = self.model.shapes.params
+        return {
+            name: Digests(
+                digests.versions(),
+                self._workload_digest,
+                digests.of_optimizer(contender, params, rate or 1e-3, decay),
+            )
+            for name, contender in self.contenders.items()
+        }
+
+    def run(self, config: RunConfig) -> Run:
+        """Runs of one optimizer share their compiled steps, if it takes traced numbers."""
+        contender = self.contenders[config.optimizer]
+        constants = None if contender.is_traceable else (config.learning_rate, config.weight_decay)
+        key = (config.optimizer, config.schedule, config.form, constants)
+        if key not in self._steps:
+            self._steps[key] = Steps(self.model, contender, self.devices, *key[1:])
+        return Run(config, self._steps[key], self.splits, self._figures)
+
+
+@contextlib.contextmanager
+def prepared(workload: Workload) -> Iterator[None]:
+    """The settings of JAX that hold during one study."""
+    require(isinstance(workload, Workload), f"Expected a Workload, not {type(workload).__name__}.")
+    with jax.enable_x64(workload.float64 or jax.enable_x64.value):
+        yield
+
+
+def _by_name(optimizers: Optimizers) -> Mapping[str, Spec]:
+    if isinstance(optimizers, Mapping):
+        pairs = list(optimizers.items())
+    else:
+        specs = [optimizers] if isinstance(optimizers, str) or callable(optimizers) else optimizers
+        pairs = [(s if isinstance(s, str) else getattr(s, "__name__", "<"), s) for s in specs]
+    for name, _ in pairs:
+        require(
+            isinstance(name, str) and name and not name.startswith("<"),
+            'Name each optimizer, as in {"mine": lambda rate: ...}.',
+        )
+    # Names that differ only in case would share their files on Windows and macOS.
+    require_distinct("optimizers", [name.casefold() for name, _ in pairs])
+    return dict(pairs)

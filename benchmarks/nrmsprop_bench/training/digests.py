@@ -1,0 +1,96 @@
+"""Digests of what a workload and an optimizer compute. Tracing them also finds their mistakes."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from importlib import metadata
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.extend.core import Literal
+
+from nrmsprop_bench.errors import blamed_on
+from nrmsprop_bench.optimizers import Contender
+from nrmsprop_bench.training.model import Model, Variables
+from nrmsprop_bench.training.packing import Packing
+from nrmsprop_bench.workload import DEVICE_AXIS, OnDemand
+
+_SMALL_BYTES = 32
+_TRACERS = ("nrmsprop-optax", "jax", "optax", "flax")
+
+
+def versions() -> str:
+    """The packages whose upgrade changes a trace, even where the mathematics stays."""
+    return ", ".join(f"{name} {metadata.version(name)}" for name in _TRACERS)
+
+
+def of_workload(model: Model, splits: Mapping[str, OnDemand], size: int) -> tuple[str, list[str]]:
+    """Its digest at a batch of `size`, and the names of the figures that training gives."""
+    workload, key = model.workload, jax.random.key(0)
+    figures: list[str] = []
+
+    def batch_of(split: OnDemand) -> Any:
+        return jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct((size, *x.shape[1:]), x.dtype),
+            jax.eval_shape(lambda batch: batch, split.make(split.rows[:1])),
+        )
+
+    def training(variables: Variables, batch: Any, key: jax.Array) -> Any:
+        batch = model.augmented(batch, key, jnp.arange(size))
+        outputs = model.outputs(variables, batch, key)
+        figures[:] = outputs.metrics
+        if workload.settle is None:
+            return outputs
+        return outputs, workload.settle(model.whole(variables), batch, variables.state)
+
+    outer = workload.outer_layers and jax.tree.leaves(workload.outer_layers(model.shapes.params))
+    programs = [repr((workload.metric, workload.clip_norm, outer)), _program(model.init, key)]
+    for name, split in splits.items():
+        with blamed_on(f"The workload's loss failed on the {name} split"):
+            if name == "train":
+                programs.append(_program(training, model.shapes, batch_of(split), key))
+            else:
+                programs.append(_program(model.outputs, model.shapes, batch_of(split), None))
+    return _digest(programs), figures
+
+
+def of_optimizer(contender: Contender, params: Any, rate: float, decay: float) -> str:
+    def step(params: Any, grads: Any, value: jax.Array) -> Any:
+        optimizer = contender.build(rate, decay)
+        state = optimizer.init(params)
+        updates, after = optimizer.update(grads, state, params, value=value)
+        return optax.apply_updates(params, updates), state, after
+
+    with blamed_on(f"The optimizer {contender.name} cannot take a step from a gradient and a loss"):
+        return _digest([_program(step, params, params, np.float32(0))])
+
+
+def _program(function: Callable[..., Any], *arguments: Any) -> str:
+    """StableHLO, which holds no source lines, and the constants. Any host gives the same."""
+
+    def program(*arguments: Any) -> Any:
+        on_one_device: Any = jax.vmap(
+            lambda: Packing.pack(function(*arguments)), axis_name=DEVICE_AXIS, axis_size=1
+        )
+        return on_one_device()
+
+    traced = jax.jit(program).trace(*arguments)
+    text: str = traced.lower(lowering_platforms=("cpu",)).as_text()
+    # JAX passes large constants as arguments, which leaves their values out of the text.
+    contents = (np.asarray(x).tobytes() for x in Packing.pack(list(_constants(traced.jaxpr))))
+    return text + "".join(hashlib.sha256(x).hexdigest() for x in contents if len(x) > _SMALL_BYTES)
+
+
+def _constants(jaxpr: Any) -> Iterator[Any]:
+    yield from getattr(jaxpr, "consts", ())
+    for equation in jaxpr.eqns:
+        yield from (each.val for each in equation.invars if isinstance(each, Literal))
+        for inner in jax.tree.leaves(list(equation.params.values())):
+            if hasattr(inner, "eqns"):
+                yield from _constants(inner)
+
+
+def _digest(programs: list[str]) -> str:
+    return hashlib.sha256("".join(programs).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Image workloads: their data sets, their networks and their augmentation."""

@@ -1,0 +1,1 @@
+"""Language workloads: a text, its tokens and a GPT."""

@@ -1,0 +1,95 @@
+"""The adaptive search and what a study concludes, on made-up scores."""
+
+import dataclasses
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nrmsprop_bench import Metric, search
+from nrmsprop_bench.records import RunConfig, RunRecord
+from nrmsprop_bench.report import tune
+from nrmsprop_bench.report.tuned import Tuned
+
+FIRST = RunConfig("set", "net", "a", 9, None, 8, 3e-3, 0.1, "cosine", "validation", steps=1000)
+
+
+def ended(config, loss):
+    entry = {"step": config.steps, "validation_loss": loss, "test_loss": loss}
+    status = "finished" if math.isfinite(loss) else "diverged"
+    return RunRecord(config, status, [entry], None, [], {"test": 9}, 1, 10, {}, Metric(), None)
+
+
+def searched(loss, first=FIRST, changes=(), hold_decay=False, budget=40):
+    trials = []
+    while len(trials) < budget and (
+        config := search.next_trial(first, trials, changes, hold_decay)
+    ):
+        trials.append(ended(config, loss(config)))
+    return trials
+
+
+def bowl(rate, decay):
+    def loss(config):
+        if config.learning_rate > 4 * rate:
+            return math.inf
+        off = math.log((config.weight_decay + 0.01) / (decay + 0.01))
+        return 1 + math.log(config.learning_rate / rate) ** 2 + off**2
+
+    return loss
+
+
+@given(st.floats(-5, 0), st.sampled_from([0, 0.03, 0.1, 2.0]))
+def test_it_walks_to_any_optimum_and_ends_with_a_worse_trial_on_each_side(exponent, decay):
+    trials = searched(bowl(10**exponent, decay))
+    best = search.winners(trials)["a"].config
+    assert abs(math.log(best.learning_rate / 10**exponent)) < math.log(1.5)
+    rates = [t.config.learning_rate for t in trials if t.config.weight_decay == best.weight_decay]
+    decays = [t.config.weight_decay for t in trials if t.config.learning_rate == best.learning_rate]
+    assert any(1 < rate / best.learning_rate <= 2 for rate in rates)
+    assert any(1 < best.learning_rate / rate <= 2 for rate in rates)
+    assert max(decays) > best.weight_decay
+    assert best.weight_decay == 0 or min(decays) < best.weight_decay
+    assert len({trial.config for trial in trials}) == len(trials)
+
+
+def test_it_keeps_the_changes_that_help_and_can_hold_the_decay():
+    def loss(config):
+        form = config.form or ""
+        return bowl(3e-3, 2)(config) - ("good" in form) + ("bad" in form)
+
+    trials = searched(loss, changes=["bad", "good"], hold_decay=True)
+    assert search.winners(trials)["a"].config.form == "good"
+    assert {trial.config.weight_decay for trial in trials} == {0.1}
+
+
+def study(ends, budget=40):
+    """`ends` gives each optimizer's final loss on each length of schedule."""
+    trials, reruns = [], []
+    for name, losses in ends.items():
+        own = searched(bowl(3e-3, 0.1), dataclasses.replace(FIRST, optimizer=name), budget=budget)
+        winner = dataclasses.replace(own[0].config, scoring="validation_then_test")
+        trials += own
+        reruns += [
+            ended(dataclasses.replace(winner, steps=steps, seed=seed), loss * (1 + seed / 100))
+            for steps, loss in losses.items()
+            for seed in (-1, 0, 1)
+        ]
+    return Tuned("slow", trials, reruns, step_seconds={"slow": 0.01, "fast": 0.03})
+
+
+def test_steps_to_a_target_are_interpolated_between_whole_schedules():
+    power_law = {steps: 40 / math.sqrt(steps) for steps in (250, 500, 1000)}
+    tuned = study({"slow": {1000: 2.0}, "fast": power_law, "slowest": {1000: 9.0}})
+    assert tuned.share_of_steps("fast", "slow") == (pytest.approx(0.4), "")
+    assert str(tuned.share_of_time("fast", "slow")) == "1.20"
+    assert str(tuned.share_of_steps("slow", "fast")) == "over 1.00"
+    assert str(tuned.share_of_steps("fast", "slowest")) == "at most 0.25"
+    assert (tuned.verdict("fast", "slow"), tuned.verdict("slow", "fast")) == ("win", "loss")
+
+
+def test_a_search_that_ran_out_of_budget_gives_no_verdict():
+    row = tune.summary(study({"slow": {1000: 2.0}, "fast": {1000: 1.0}}, budget=4)).rows[1]
+    assert row[3] == "4, with no lower decay"
+    assert row[5].endswith("no verdict, a search is unfinished")
