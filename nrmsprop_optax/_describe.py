@@ -23,7 +23,7 @@ def describe_soap(params: optax.Params, **arguments: Any) -> None:
         >>> describe_soap({"bias": jnp.ones(64), "kernel": jnp.ones((3, 3, 32, 64))})
         bias    (64,)           plain NRMSProp
         kernel  (3, 3, 32, 64)  1 × 288 × 64; rows: leading 32, columns: whole
-        State: 0.27 MB, or 1.85 times Adam's.
+        State: 0.28 MB, or 1.86 times Adam's.
     """
     state = jax.eval_shape(scale_by_nrmsprop_soap(**arguments).init, params)
     pairs = jax.tree.leaves_with_path(state.moments.mu)

@@ -1,6 +1,5 @@
 """Which leaves `nrmsprop_soap` steps together, and where their state is placed."""
 
-import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -106,6 +105,12 @@ def _specs(state: Any, members: Any, *sides: Any) -> Any:
     return state._replace(frames=frames, mu=blocks, nu=blocks, energy=jax.P(members))
 
 
+def _constrain(tree: Any, specs: Any) -> Any:
+    mesh = jax.sharding.get_abstract_mesh()
+    shardings = jax.tree.map(lambda spec: jax.NamedSharding(mesh, spec), specs)
+    return jax.lax.with_sharding_constraint(tree, shardings)
+
+
 def keeping_shardings(
     step: Callable[..., tuple[Any, MatrixState]], leaves: Any, state: MatrixState, *scalars: Any
 ) -> tuple[Any, MatrixState]:
@@ -122,12 +127,11 @@ def keeping_shardings(
         if is_alone:
             new_leaves, new = step(leaves, state, *scalars)
         else:
-            whole = functools.partial(jax.lax.with_sharding_constraint, shardings=jax.P())
-            new_leaves, new = step(whole(leaves), state, *scalars)
+            new_leaves, new = step(_constrain(leaves, jax.P()), state, *scalars)
             # A choice that the compiler cannot see through hands each leaf its own sharding back.
             always = jax.lax.optimization_barrier(jnp.array(True))
-            new_leaves = optax.tree.where(always, whole(new_leaves), leaves)
-        return new_leaves, jax.lax.with_sharding_constraint(new, specs)
+            new_leaves = optax.tree.where(always, _constrain(new_leaves, jax.P()), leaves)
+        return new_leaves, _constrain(new, specs)
 
     with jax.sharding.use_abstract_mesh(mesh):
         if not mesh.explicit_axes:

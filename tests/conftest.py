@@ -1,11 +1,16 @@
 import os
 
 import jax
+import jax.experimental
+import jax.export
 from hypothesis import settings
 
 # The tests spend their time in compiling. An empty XLA_FLAGS tests fully optimised code.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 jax.config.update("jax_num_cpu_devices", 4)
+
+if not hasattr(jax, "enable_x64"):  # The oldest JAX that the library allows has it elsewhere.
+    jax.enable_x64 = jax.experimental.enable_x64
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
