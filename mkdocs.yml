@@ -8,6 +8,7 @@ nav:
   - contract.md
   - api.md
   - benchmarks.md
+  - workloads.md
   - data.md
   - results.md
   - paper.md
@@ -22,6 +23,7 @@ plugins:
   - mkdocstrings:
       handlers:
         python:
+          paths: [., benchmarks]
           options:
             show_source: false
             members_order: alphabetical
