@@ -110,7 +110,9 @@ def on_each(action: Callable[[], T]) -> T:
     while not all(gathered(result.done())):
         time.sleep(0.2)
     error = result.exception()
-    failures = gathered(error and f"On host {jax.process_index()}, {platform.node()}: {error}")
+    failures = gathered(
+        f"On host {jax.process_index()}, {platform.node()}: {error}" if error else ""
+    )
     if any(failures):
         raise UserError(" ".join(filter(None, failures))) from error
     return result.result()
