@@ -89,7 +89,7 @@ def test_physics_trains_at_its_precision_and_leaves_jax_as_it_was(float64):
 
         return optax.chain(optax.stateless(note), optax.adam(rate))
 
-    options = {"steps": 200, "batch_size": 32, "seeds": [0], "devices": 1, "learning_rate": 0.01}
+    options = {"steps": 600, "batch_size": 64, "seeds": [0], "devices": 1, "learning_rate": 3e-3}
     (result,) = compare(physics.helmholtz(float64), [adam], **options).records
     assert result.epochs[-1]["test_loss"] < result.epochs[0]["test_loss"] / 2
     assert seen == {"float64" if float64 else "float32"}
