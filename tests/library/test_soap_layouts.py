@@ -45,13 +45,17 @@ def test_a_kernel_trains_alike_in_flax_s_order_and_in_equinox_s():
 
 @pytest.mark.parametrize("axis", [0, 1])
 def test_the_members_of_a_stack_and_leaves_of_one_shape_train_apart(axis):
-    first, second = normal((10, 6), 12), [1e3 * g for g in normal((10, 6), 12, seed=1)]
-    alone = np.array([updates_of(first), updates_of(second)])
-    stacked = [jnp.stack(pair, axis) for pair in zip(first, second, strict=True)]
-    together = updates_of(stacked, Numbers(1 - axis, -1))
-    np.testing.assert_allclose(np.moveaxis(together, axis + 1, 0), alone, atol=2e-3)
-    leaves = updates_of(list(zip(first, second, strict=True)))
-    np.testing.assert_allclose(np.swapaxes(leaves, 0, 1), alone, atol=2e-3)
+    with jax.enable_x64():  # In float32, directions past the gradient's rank follow the rounding.
+        first, second = (
+            normal((10, 6), 12, np.float64),
+            [1e3 * g for g in normal((10, 6), 12, np.float64, seed=1)],
+        )
+        alone = np.array([updates_of(first), updates_of(second)])
+        stacked = [jnp.stack(pair, axis) for pair in zip(first, second, strict=True)]
+        together = updates_of(stacked, Numbers(1 - axis, -1))
+        np.testing.assert_allclose(np.moveaxis(together, axis + 1, 0), alone, atol=1e-6)
+        leaves = updates_of(list(zip(first, second, strict=True)))
+        np.testing.assert_allclose(np.swapaxes(leaves, 0, 1), alone, atol=1e-6)
 
 
 def test_dimension_numbers_may_be_a_prefix_a_function_or_an_equinox_tree(capsys):
