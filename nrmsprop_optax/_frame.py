@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike, DTypeLike
 
 from nrmsprop_optax._numerics import moving_mean
@@ -35,13 +36,13 @@ class Frame(NamedTuple):
         covariance: Qᵀ C Q or C P, for the moving mean C of the side's covariance.
         variances: The diagonal of F C Fᵀ, in parts.
         shares: The share of each of the n rows or columns in the squared gradient, as a short
-            and a long moving mean.
+            and a long moving mean (2 × n).
     """
 
     basis: jax.Array
     covariance: jax.Array
     variances: Parts
-    shares: Parts
+    shares: jax.Array
 
 
 def initial(length: int, kept: int, dtype: DTypeLike) -> Frame:
@@ -54,8 +55,7 @@ def initial(length: int, kept: int, dtype: DTypeLike) -> Frame:
         signs = jax.random.rademacher(jax.random.key(0), (length, 1), dtype)
         basis, sizes = math.sqrt(2 / length) * signs * waves, [length, kept]
     variances = tuple(jnp.zeros(size, dtype) for size in sizes)
-    shares = (jnp.zeros(length, dtype), jnp.zeros(length, dtype))
-    return Frame(basis, jnp.zeros_like(basis), variances, shares)
+    return Frame(basis, jnp.zeros_like(basis), variances, jnp.zeros((2, length), dtype))
 
 
 def _is_whole(frame: Frame) -> bool:
@@ -99,6 +99,7 @@ def _relative(frame: Frame) -> Parts:
     return tuple(_over_mean(part, mean) for part in frame.variances)
 
 
+@jax.jit
 def gains(frame: Frame, power: jax.Array) -> Parts:
     """Factors that favour the weak directions a little more than the second moment does."""
     factors = [(part + _GAIN_FLOOR) ** -power for part in _relative(frame)]
@@ -111,23 +112,19 @@ def gains(frame: Frame, power: jax.Array) -> Parts:
     return tuple(factors)
 
 
+@jax.jit
 def with_activity(frame: Frame, squares: jax.Array) -> tuple[Frame, jax.Array]:
     """Adds each row's sum of squared gradients, and gives the factor on its step.
 
     That is 1, except for a row that has gone quiet, as a rare word's does between its uses, and 0
     for a row that has never had a gradient.
     """
-
-    def as_shares(x: jax.Array) -> jax.Array:
-        return x / jnp.maximum(x.sum(), jnp.finfo(x.dtype).tiny)
-
-    shares = tuple(
-        moving_mean(mean, as_shares(squares), rate)
-        for mean, rate in zip(frame.shares, _SHARE_RATES, strict=True)
-    )
-    lately, usually = map(as_shares, shares)
-    factors = jnp.where(usually == 0, 0, jnp.minimum(lately / (_QUIET_BELOW * usually), 1))
-    return frame._replace(shares=shares), factors
+    tiny, rates = jnp.finfo(squares.dtype).tiny, np.array(_SHARE_RATES, squares.dtype)[:, None]
+    shares = moving_mean(frame.shares, squares / (squares.sum() + tiny), rates)
+    (lately, usually), totals = shares, shares.sum(1)
+    # Each mean is taken as a share of its own total, which corrects its bias.
+    ratios = lately * totals[1] / jnp.maximum(_QUIET_BELOW * usually * totals[0], tiny)
+    return frame._replace(shares=shares), jnp.minimum(ratios, 1)
 
 
 def observed(frame: Frame, other: Frame, x: Sequence[Parts], axis: int, rate: ArrayLike) -> Frame:
@@ -137,15 +134,16 @@ def observed(frame: Frame, other: Frame, x: Sequence[Parts], axis: int, rate: Ar
     """
     count = sum(map(len, other.variances))
     weights = [1 / (count * (part + _WHITENING_FLOOR)) for part in _relative(other)]
+    whitened = [
+        [block * jnp.expand_dims(weight, axis) for block in parts]
+        for parts, weight in zip(x, weights, strict=True)
+    ]
     variances: list[Any] = []
     products: list[Any] = []
     for index in range(len(frame.variances)):
-        blocks = [
-            (parts[index], parts[-1], jnp.expand_dims(weight, axis))
-            for parts, weight in zip(x, weights, strict=True)
-        ]
-        variances.append(sum((block**2 * w).sum(1 - axis) for block, _, w in blocks))
-        products.append(sum(_outer(block, along * w, axis) for block, along, w in blocks))
+        pairs = [(parts[index], own) for parts, own in zip(x, whitened, strict=True)]
+        variances.append(sum((block * own[index]).sum(1 - axis) for block, own in pairs))
+        products.append(sum(_outer(block, own[-1], axis) for block, own in pairs))
     seen = products[0] if _is_whole(frame) else products[0] + product(frame.basis, products[1])
     covariance, means = jax.tree.map(
         lambda old, new: moving_mean(old, new, jnp.asarray(rate, old.dtype)),
@@ -159,6 +157,7 @@ def _outer(a: jax.Array, b: jax.Array, axis: int) -> Any:
     return product(a, b.T) if axis == 0 else product(a.T, b)
 
 
+@jax.jit
 def refreshed(frame: Frame) -> tuple[Frame, jax.Array]:
     """One step of the QR power iteration, and the cosines from the old directions to the new."""
     basis, covariance = frame.basis, frame.covariance
@@ -166,13 +165,14 @@ def refreshed(frame: Frame) -> tuple[Frame, jax.Array]:
     image /= jnp.maximum(jnp.abs(image).max(), jnp.finfo(image.dtype).tiny)
     # The shift keeps the directions that no gradient has touched, rather than leave them to noise.
     shift = _SHIFT * jnp.maximum(jnp.linalg.norm(image, axis=0).max(), 1)
-    new = _orthonormalised((image + shift * basis)[:, jnp.argsort(-frame.variances[-1])])
+    _, order = jax.lax.top_k(frame.variances[-1], basis.shape[1])
+    new = _orthonormalised((image + shift * basis)[:, order.astype(jnp.uint32)])
     cosines = product(basis.T, new)
     covariance = product(covariance, cosines)
     variances: Parts
     if _is_whole(frame):
+        variances = (jnp.abs((cosines * covariance).sum(0)),)
         covariance = product(cosines.T, covariance)
-        variances = (jnp.abs(jnp.diagonal(covariance)),)
     else:
         columns = tuple(part[:, None] for part in frame.variances)
         variances = tuple(part[:, 0] for part in carried_squares(cosines, columns, 0))
@@ -200,14 +200,16 @@ def _orthonormalised(columns: jax.Array) -> jax.Array:
     """The Q of a QR decomposition. Only this needs products at full precision."""
     length, count = columns.shape
     if length == count:
-        return jnp.linalg.qr(columns).Q
+        # Flattened, Q cannot pass its column-major layout to the state, for every step to copy.
+        flat: jax.Array = jax.lax.optimization_barrier(jnp.linalg.qr(columns).Q.ravel())
+        return flat.reshape(columns.shape)
     # Cholesky QR is all products, so a sharded side stays sharded. The shift keeps each pass
     # from breaking down, and lets it lift the least singular value a hundredfold.
-    shift, identity = 4 * count * jnp.finfo(columns.dtype).eps, jnp.eye(count, dtype=columns.dtype)
+    shift, identity = 4 * count * jnp.finfo(columns.dtype).eps, np.eye(count, dtype=columns.dtype)
 
     def one_pass(_: jax.Array, x: jax.Array) -> jax.Array:
         gram = _exact(x.T, x)
-        scales = jax.lax.rsqrt(jnp.diagonal(gram))
+        scales = jax.lax.rsqrt((x**2).sum(0))
         shifted = (gram * scales * scales[:, None] + shift * identity) / (1 + shift)
         lower = jax.lax.linalg.cholesky(shifted, symmetrize_input=False)
         inverse = jax.lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True)

@@ -23,8 +23,11 @@ class Layout(NamedTuple):
     def sizes(self) -> tuple[int, ...]:
         return tuple(math.prod(self.shape[axis] for axis in group) for group in self.axes)
 
+    def arranged(self, leaf: jax.Array) -> jax.Array:
+        return jnp.transpose(leaf, sum(self.axes, ()))
+
     def stack(self, leaf: jax.Array) -> jax.Array:
-        return jnp.transpose(leaf, sum(self.axes, ())).reshape(self.sizes)
+        return self.arranged(leaf).reshape(self.sizes)
 
     def unstack(self, stack: jax.Array) -> jax.Array:
         order = sum(self.axes, ())

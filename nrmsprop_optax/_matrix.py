@@ -61,6 +61,7 @@ def with_first(blocks: Blocks, first: Any) -> Blocks:
     return ((first, *blocks[0][1:]), *blocks[1:])
 
 
+@jax.jit
 def step(
     settings: Settings, gradient: jax.Array, state: MatrixState
 ) -> tuple[jax.Array, MatrixState]:
@@ -94,6 +95,7 @@ def step(
         for row, a in zip(u, _frame.gains(rows, power), strict=True)
     )
     direction = _frame.out_of(rows, parts, 0) * active_rows[:, None] * active_columns
+    direction = jax.lax.optimization_barrier(direction)  # Or each leaf would work it out again.
 
     # Noise alone gives a direction this long. A far shorter one is a momentum that is fading.
     of_noise = jnp.sqrt(c.mu_rate / (2 - c.mu_rate))
@@ -102,6 +104,7 @@ def step(
     return update, MatrixState((rows, columns), mu, nu, energy)
 
 
+@jax.jit
 def refreshed(state: MatrixState) -> MatrixState:
     """Moves both frames on, and carries the moments over to their new directions."""
     mu, nu = jax.tree.map(lambda x: x.astype(state.energy.dtype), (state.mu, state.nu))

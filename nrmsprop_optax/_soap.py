@@ -179,9 +179,9 @@ def _update_stack(
     if not given.all():  # A `None` gradient leaves its state as it is.
         new = jax.vmap(optax.tree.where)(given, new, old)
 
-    updates, mus, nus = map(stack.split, (update, new.mu[0][0], new.nu[0][0]))
+    parts = stack.split(update, new.mu[0][0], new.nu[0][0])
     results = {
-        i: (None if g is None else updates[i].astype(g.dtype), mus[i], nus[i])
+        i: (None if g is None else parts[i][0].astype(g.dtype), *parts[i][1:])
         for i, (g, _, _) in leaves.items()
     }
     without: dict[str, Any] = {

@@ -1,5 +1,6 @@
 """Which leaves `nrmsprop_soap` steps together, and where their state is placed."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,23 +23,60 @@ _LEAST_RANK, _MOST_RANK = 32, 128
 
 
 class Stack(NamedTuple):
-    """Some leaves, by their place in the flattened tree, as one stack of matrices."""
+    """Some leaves, by their place in the flattened tree, as one stack of matrices.
+
+    The rule treats rows and columns alike, so those from `upright` on join it transposed.
+    """
 
     leaves: tuple[int, ...]
     layouts: tuple[Layout, ...]
+    upright: int
 
     def join(self, leaves: Mapping[int, Any]) -> jax.Array:
-        own = zip(self.leaves, self.layouts, strict=True)
-        return jnp.concatenate([layout.stack(leaves[index]) for index, layout in own])
+        own = [leaves[index] for index in self.leaves]
+        stack = _joined(own[: self.upright], self.layouts[: self.upright])
+        if turned := self.layouts[self.upright :]:
+            stack = jnp.concatenate([stack, _joined(own[self.upright :], turned).mT])
+        return stack
 
-    def split(self, stack: jax.Array) -> dict[int, jax.Array]:
-        pieces = jnp.split(stack, np.cumsum(self.counts)[:-1])
-        own = zip(self.leaves, self.layouts, pieces, strict=True)
-        return {index: layout.unstack(piece) for index, layout, piece in own}
+    def split(self, *stacks: jax.Array) -> dict[int, tuple[jax.Array, ...]]:
+        """Each leaf's part of each of the `stacks`."""
+        edge = sum(self.counts[: self.upright])
+        pieces = _sliced([stack[:edge] for stack in stacks], self.layouts[: self.upright])
+        if turned := self.layouts[self.upright :]:
+            pieces += _sliced([stack[edge:].mT for stack in stacks], turned)
+        return dict(zip(self.leaves, pieces, strict=True))
 
     @property
     def counts(self) -> list[int]:
         return [layout.sizes[0] for layout in self.layouts]
+
+
+def _joined(leaves: Sequence[jax.Array], layouts: Sequence[Layout]) -> jax.Array:
+    if len(leaves) == 1:
+        return layouts[0].stack(leaves[0])
+    _, rows, columns = layouts[0].sizes
+    pieces = [  # At this width a group and its transposes are joined by the same kernel.
+        layout.arranged(leaf).reshape(-1, min(rows, columns))
+        for leaf, layout in zip(leaves, layouts, strict=True)
+    ]
+    return jax.lax.concatenate(pieces, 0).reshape(-1, rows, columns)
+
+
+def _sliced(stacks: list[jax.Array], layouts: Sequence[Layout]) -> list[tuple[jax.Array, ...]]:
+    if len(layouts) == 1:
+        return [tuple(map(layouts[0].unstack, stacks))]
+    tables = [stack.reshape(-1, stack.shape[-1]) for stack in stacks]
+    heights = [math.prod(layout.sizes[:2]) for layout in layouts]
+    # With the offsets hidden from it, the compiler makes one kernel for all the slices.
+    starts = jax.lax.optimization_barrier(list(np.cumsum([0, *heights[:-1]], dtype=np.uint32)))
+    return [_taken(layout, start, tables) for layout, start in zip(layouts, starts, strict=True)]
+
+
+@functools.partial(jax.jit, static_argnums=0, inline=True)  # Leaves of one shape share a trace.
+def _taken(layout: Layout, start: jax.Array, tables: list[jax.Array]) -> tuple[jax.Array, ...]:
+    height = math.prod(layout.sizes[:2])
+    return tuple(layout.unstack(jax.lax.dynamic_slice_in_dim(x, start, height)) for x in tables)
 
 
 def plan(leaves: Sequence[Any], layouts: Sequence[Layout | None]) -> tuple[Stack, ...]:
@@ -46,9 +84,16 @@ def plan(leaves: Sequence[Any], layouts: Sequence[Layout | None]) -> tuple[Stack
     for index, (leaf, layout) in enumerate(zip(leaves, layouts, strict=True)):
         if layout:
             is_small = math.prod(layout.shape) <= _LARGEST_SHARED
-            key = (layout.sizes[1:], jnp.dtype(working_dtype(leaf))) if is_small else index
+            key = (*sorted(layout.sizes[1:]), jnp.dtype(working_dtype(leaf))) if is_small else index
             groups.setdefault(key, {})[index] = layout
-    return tuple(Stack(tuple(group), tuple(group.values())) for group in groups.values())
+    return tuple(map(_stack_of, groups.values()))
+
+
+def _stack_of(group: Mapping[int, Layout]) -> Stack:
+    sides = next(iter(group.values())).sizes[1:]
+    upright = {index: layout for index, layout in group.items() if layout.sizes[1:] == sides}
+    ordered = {**upright, **group}
+    return Stack(tuple(ordered), tuple(ordered.values()), len(upright))
 
 
 def kept_directions(layout: Layout, max_side: int, rank: int | None) -> tuple[int, ...]:
@@ -91,7 +136,7 @@ def _specs(state: Any, members: Any, *sides: Any) -> Any:
             basis=jax.P(members, side),
             covariance=jax.P(members, side),
             variances=(jax.P(members, side), jax.P(members))[: len(frame.variances)],
-            shares=(jax.P(members, side),) * 2,
+            shares=jax.P(members, None, side),
         )
         for frame, side in zip(state.frames, long, strict=True)
     )

@@ -58,6 +58,17 @@ def test_the_members_of_a_stack_and_leaves_of_one_shape_train_apart(axis):
         np.testing.assert_allclose(np.swapaxes(leaves, 0, 1), alone, atol=1e-6)
 
 
+def test_matrices_that_share_a_stack_with_their_transposes_train_as_they_do_alone():
+    shapes = [(10, 6), (6, 10), (2, 5, 6), (6, 10)]
+    with jax.enable_x64():
+        each = [normal(shape, 12, np.float64, seed) for seed, shape in enumerate(shapes)]
+        optimizer = scale_by_nrmsprop_soap(max_side=8)
+        updates, state = run(optimizer, list(zip(*each, strict=True)))
+        assert len(state.stacks) == 1
+        for together, gradients in zip(zip(*updates, strict=True), each, strict=True):
+            np.testing.assert_allclose(together, updates_of(gradients), atol=1e-6)
+
+
 def test_dimension_numbers_may_be_a_prefix_a_function_or_an_equinox_tree(capsys):
     eqx = pytest.importorskip("equinox", exc_type=ImportError)
     layer = eqx.nn.Linear(3, 4, key=jax.random.key(0))
@@ -103,10 +114,11 @@ def test_a_compiled_step_takes_its_own_output_on_a_mesh(axis_type):
     leaves = {
         "long rows": ((32, 4), jax.P("x")),
         "whole columns": ((24, 8), jax.P(None, "y")),
-        "both": ((16, 12), jax.P("y", "x")),
+        "both": ((16, 10), jax.P("y", "x")),
         "heads": ((20, 2, 6), jax.P(None, "x")),
-        "one of two": ((12, 12), jax.P("x")),
-        "two of two": ((12, 12), jax.P(None, "x")),
+        "one of two": ((10, 12), jax.P("x")),
+        "two of two": ((10, 12), jax.P(None, "x")),
+        "their transpose": ((12, 10), jax.P("x")),
         "replicated": ((10, 10), jax.P()),
         "vector": ((8,), jax.P("x")),
     }
