@@ -49,6 +49,16 @@ def test_models_take_odd_sizes_and_keep_float32_weights_in_bf16(name):
     assert {leaf.dtype.name for leaf in jax.tree.leaves(variables)} == {"float32"}
 
 
+@pytest.mark.parametrize(
+    ("size", "channels", "stride"), [(1, 8, 1), (1, 8, 2), (3, 1, 1), (3, 3, 2), (5, 3, 1)]
+)
+def test_a_convolution_as_a_product_equals_flax_s(size, channels, stride):
+    x = jax.random.normal(jax.random.key(0), (2, 7, 6, channels))
+    ours, plain = (make(4, (size, size), stride) for make in (layers.Conv, nn.Conv))
+    variables = plain.init(jax.random.key(1), x)
+    np.testing.assert_allclose(ours.apply(variables, x), plain.apply(variables, x), atol=1e-5)
+
+
 def test_the_fast_pooled_convolution_equals_the_plain_one():
     x = jax.random.normal(jax.random.key(0), (2, 7, 6, 3))
     fast = layers.PooledConv(4, 3, jnp.float32, bias_init=nn.initializers.normal(1.0))

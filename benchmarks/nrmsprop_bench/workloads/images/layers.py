@@ -1,10 +1,42 @@
-"""A pooled convolution, in the form that XLA runs fastest on a CPU."""
+"""Convolution and pooling, in the forms that XLA runs fastest on a CPU."""
 
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+
+_FEW_CHANNELS = 3
+
+
+def _convolved(
+    x: jax.Array, kernel: jax.Array, strides: Sequence[int], padding: str, **options: Any
+) -> jax.Array:
+    """A 1×1 kernel, or one on a picture's few channels, is faster as one matrix product."""
+    height, width, channels, features = kernel.shape
+    if height * width > 1 and channels > _FEW_CHANNELS:
+        return jax.lax.conv_general_dilated(x, kernel, strides, padding, **options)
+    margins = jax.lax.padtype_to_pads(x.shape[1:3], (height, width), strides, padding)
+    x = jnp.pad(x, [(0, 0), *margins, (0, 0)])
+    batch, rows, columns, _ = x.shape
+    shifted = [
+        jax.lax.slice(
+            x,
+            (0, i, j, 0),
+            (batch, rows - height + i + 1, columns - width + j + 1, channels),
+            (1, *strides, 1),
+        )
+        for i in range(height)
+        for j in range(width)
+    ]
+    patches = jnp.concatenate(shifted, -1)
+    flat = patches.reshape(-1, patches.shape[-1]) @ kernel.reshape(-1, features)
+    return flat.reshape(*patches.shape[:-1], features)
+
+
+Conv = functools.partial(nn.Conv, conv_general_dilated=_convolved)
 
 
 class PooledConv(nn.Module):
@@ -18,7 +50,7 @@ class PooledConv(nn.Module):
 
     @nn.compact
     def __call__(self, x: jax.Array) -> jax.Array:
-        x = nn.Conv(
+        x = Conv(
             self.features,
             (self.size, self.size),
             use_bias=False,

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 
 from nrmsprop_bench.errors import look_up
 from nrmsprop_bench.workload import DEVICE_AXIS
-from nrmsprop_bench.workloads.images.layers import PooledConv
+from nrmsprop_bench.workloads.images.layers import Conv, PooledConv
 
 
 class Network(nn.Module):
@@ -106,7 +106,7 @@ class ResNetV2(Network):
     def __call__(self, x: jax.Array, training: bool) -> jax.Array:
         def conv(x: jax.Array, features: int, size: int, stride: int = 1) -> jax.Array:
             start = nn.initializers.he_normal()
-            return nn.Conv(features, (size, size), stride, kernel_init=start, dtype=self.dtype)(x)
+            return Conv(features, (size, size), stride, kernel_init=start, dtype=self.dtype)(x)
 
         def activate(x: jax.Array) -> jax.Array:
             norm = nn.BatchNorm(
