@@ -15,7 +15,7 @@ from nrmsprop_optax._kernel import ScaleByNRMSPropState, initial_moments, update
 from nrmsprop_optax._layout import DimensionNumbers
 from nrmsprop_optax._matrix import MatrixState, Settings
 from nrmsprop_optax._nrmsprop import Rule, checked_hyperparameters
-from nrmsprop_optax._numerics import chain_in_working_precision
+from nrmsprop_optax._numerics import chain_in_working_precision, saturating_cast
 from nrmsprop_optax._stacks import Stack
 
 MAX_SIDE = 128
@@ -181,7 +181,7 @@ def _update_stack(
 
     parts = stack.split(update, new.mu[0][0], new.nu[0][0])
     results = {
-        i: (None if g is None else parts[i][0].astype(g.dtype), *parts[i][1:])
+        i: (None if g is None else saturating_cast(parts[i][0], g.dtype), *parts[i][1:])
         for i, (g, _, _) in leaves.items()
     }
     without: dict[str, Any] = {

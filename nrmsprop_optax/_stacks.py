@@ -60,7 +60,7 @@ def _joined(leaves: Sequence[jax.Array], layouts: Sequence[Layout]) -> jax.Array
         layout.arranged(leaf).reshape(-1, min(rows, columns))
         for leaf, layout in zip(leaves, layouts, strict=True)
     ]
-    return jax.lax.concatenate(pieces, 0).reshape(-1, rows, columns)
+    return jnp.concatenate(pieces).reshape(-1, rows, columns)
 
 
 def _sliced(stacks: list[jax.Array], layouts: Sequence[Layout]) -> list[tuple[jax.Array, ...]]:

@@ -69,6 +69,14 @@ def test_matrices_that_share_a_stack_with_their_transposes_train_as_they_do_alon
             np.testing.assert_allclose(together, updates_of(gradients), atol=1e-6)
 
 
+def test_leaves_of_one_stack_keep_their_own_dtypes_and_ranges():
+    gradients = [jnp.eye(2, dtype=dtype) for dtype in (jnp.float16, jnp.bfloat16, jnp.float32)]
+    (updates,), _ = run(scale_by_nrmsprop_soap(rms=1e6), [gradients])
+    assert [update.dtype for update in updates] == [gradient.dtype for gradient in gradients]
+    largest = [float(update.max()) for update in updates]
+    assert largest == pytest.approx([65504, 2**0.5 * 1e6, 2**0.5 * 1e6], rel=0.01)
+
+
 def test_dimension_numbers_may_be_a_prefix_a_function_or_an_equinox_tree(capsys):
     eqx = pytest.importorskip("equinox", exc_type=ImportError)
     layer = eqx.nn.Linear(3, 4, key=jax.random.key(0))
