@@ -17,7 +17,7 @@ from nrmsprop_bench.records import RunConfig
 from nrmsprop_bench.workload import Workload
 
 WARMUP_SHARE = 0.05
-_OUTER_LAYERS = "outer_layers_on_adamw"
+OUTER_LAYERS = "outer_layers_on_adamw"
 
 
 class Knobs(NamedTuple):
@@ -78,7 +78,7 @@ class Contender:
     def changes(self) -> list[str]:
         """What `tune` may change. A form is some of these, joined by `+`."""
         outer = self._workload.outer_layers and "to_adamw" in self._takes
-        return [*self._alternatives, *[_OUTER_LAYERS] * bool(outer)]
+        return [*self._alternatives, *[OUTER_LAYERS] * bool(outer)]
 
     def build(
         self, rate: ArrayLike, decay: ArrayLike, form: str | None = None
@@ -100,7 +100,7 @@ class Contender:
             offered["weight_dimension_numbers"] = layout(self._params)
         arguments = {name: value for name, value in offered.items() if name in self._takes}
         for change in form.split("+") if form else ():
-            if outer and change == _OUTER_LAYERS:
+            if outer and change == OUTER_LAYERS:
                 arguments["to_adamw"] = outer(self._params)
             else:
                 arguments |= self._alternatives[change]

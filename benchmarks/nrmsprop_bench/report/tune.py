@@ -22,9 +22,7 @@ def summary(study: Tuned) -> Table:
         config, sides = study.winners[name].config, study.open_sides(name)
         rows.append(
             [
-                ", ".join(
-                    [name, *(config.form.replace("_", " ").split("+") if config.form else ())]
-                ),
+                study.label(name),
                 f"{config.learning_rate:g}",
                 f"{config.weight_decay:g}",
                 f"{count}, with no {' or '.join(sides)}" if sides else str(count),

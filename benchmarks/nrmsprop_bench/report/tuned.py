@@ -66,6 +66,11 @@ class Tuned:
     def metric(self) -> Metric:
         return self.trials[0].metric
 
+    def label(self, optimizer: str) -> str:
+        """Its name, and the changes that won its search."""
+        form = self.winners[optimizer].config.form
+        return ", ".join([optimizer, *(form.replace("_", " ").split("+") if form else ())])
+
     def trials_of(self, optimizer: str) -> list[RunRecord]:
         return records.by_optimizer(self.trials)[optimizer]
 

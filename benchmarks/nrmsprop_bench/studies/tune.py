@@ -57,12 +57,14 @@ def tune(
         weight_decay: Holds the decay at this value. By default it is searched, from 0.1.
         short: Shorter lengths at which the winners are rerun too, in the unit of the full one.
             By default a half and a quarter of it.
+        seeds: Those of the reruns. With none, it only searches.
         storage: The URL of a database that several workers share, each with its own `out`.
 
     Raises:
         UserError: If an argument is wrong, or `out` holds results of other settings or code.
     """
-    require_seeds(seeds)
+    if len(seeds):
+        require_seeds(seeds)
     require(TRIAL_SEED not in seeds, f"Seed {TRIAL_SEED} is kept for the trials.")
     require_count("trials", trials)
     require_positive("learning_rate", learning_rate)
