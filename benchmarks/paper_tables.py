@@ -1,19 +1,20 @@
-"""The tables that set our runs beside Elshamy et al. 2023. `update_docs.py` places them."""
+"""The tables that set our runs beside the two papers. `update_docs.py` places them."""
 
 from pathlib import Path
 
 import numpy as np
 
+from nrmsprop_bench import files
+from nrmsprop_bench.patterns import report as patterns
 from nrmsprop_bench.records import RunRecord
 from nrmsprop_bench.report import classes, compare
 from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.report.statistics import MISSING, mean_and_deviation
 
-RIVALS = ("adam", "rmsprop")
-OPTIMIZERS = (*RIVALS, "nrmsprop", "nrmsprop_as_printed")
-# The best class's F1 in the paper's text. Both of our rules stand against its NRMSProp.
-PAPER_F1 = {"fashion_mnist": (0.97, 0.98, 0.98, 0.98), "cifar10": (0.78, 0.81, 0.81, 0.81)}
-FITTED = 0.95
+OPTIMIZERS = ("adam", "rmsprop", "nrmsprop", "nrmsprop_as_printed")
+LONG = {"Fashion-MNIST": "fashion_mnist-cnn", "CIFAR-10": "cifar10-cnn"}
+SHORT = {"Tiny ImageNet, cnn": "tiny_imagenet-cnn", "CIFAR-10, resnet20v2": "cifar10-resnet20v2"}
+FITTED = 95
 
 
 def _runs(folder: Path) -> list[RunRecord]:
@@ -27,52 +28,49 @@ def _percent(run: RunRecord, split: str) -> list[float]:
     return [100 * score for score in run.scores(split) if score is not None]
 
 
-def long_run(folder: Path) -> Table:
-    rows = []
-    for run in _runs(folder):
-        train, test = _percent(run, "train"), _percent(run, "test")
-        fitted = next((str(i + 1) for i, x in enumerate(train) if x >= 100 * FITTED), "never")
-        scores = [f"{test[4]:.2f}", f"{test[-1]:.2f}", mean_and_deviation(test[-10:])]
-        rows.append([run.config.optimizer, *scores, f"{train[-1]:.2f}", fitted])
-    header = ["Optimizer", "Test, epoch 5", "Test, last epoch", "Test, last ten"]
-    return Table([*header, "Training, last epoch", f"Epochs to {FITTED:.0%} in training"], rows)
+def long_runs(folder: Path) -> Table:
+    header, rows = ["Optimizer"], [[name] for name in OPTIMIZERS]
+    for title, study in LONG.items():
+        header += [title, f"Epochs to {FITTED}%", "Best F1"]
+        for row, run in zip(rows, _runs(folder / study), strict=True):
+            fitted = (str(i + 1) for i, x in enumerate(_percent(run, "train")) if x >= FITTED)
+            f1 = classes.metrics(np.array(run.confusion))[2]
+            last_ten = mean_and_deviation(_percent(run, "test")[-10:])
+            row += [last_ten, next(fitted, "never"), f"{f1.max():.3f}"]
+    return Table(header, rows)
 
 
-def short_run(folder: Path) -> Table:
-    runs = _runs(folder)
-    rows = [
-        [run.config.optimizer]
-        + [f"{score:.2f}" for score in (*_percent(run, "test"), _percent(run, "train")[-1])]
-        for run in runs
+def short_runs(folder: Path) -> Table:
+    columns = [
+        [f"{_percent(run, 'test')[-1]:.2f}" for run in _runs(folder / study)]
+        for study in SHORT.values()
     ]
-    epochs = [f"Test, epoch {number + 1}" for number in range(len(runs[0].epochs))]
-    return Table(["Optimizer", *epochs, "Training, last epoch"], rows)
+    return Table(["Optimizer", *SHORT], list(zip(OPTIMIZERS, *columns, strict=True)))
 
 
-def powers(folder: Path) -> Table:
+def throughput(folder: Path) -> Table:
+    """Of `nrmsprop`, in its fastest epoch."""
     rows = []
-    for dataset in PAPER_F1:
-        (short,) = compare.read(folder / f"{dataset}-cnn-powers")
-        runs = [*_runs(folder / f"{dataset}-cnn"), short]
-        epoch = len(short.epochs) - 1
-        rows.append([dataset, *(f"{_percent(run, 'test')[epoch]:.2f}" for run in runs)])
-    return Table(["Data set", *OPTIMIZERS, "As printed, powers"], rows)
+    for study in (*LONG.values(), *SHORT.values()):
+        run = _runs(folder / study)[OPTIMIZERS.index("nrmsprop")]
+        speed = run.examples["train"] / min(epoch["seconds"] for epoch in run.epochs)
+        memory = run.environment["peak_memory_bytes"] / 1e9
+        rows.append([f"{run.config.dataset}, {run.config.model}", f"{speed:,.0f}", f"{memory:.1f}"])
+    return Table(["Run", "Images / s on one core", "Peak GB"], rows)
 
 
-def f1_scores(folder: Path) -> Table:
-    runs = _runs(folder)
-    names, confusions = runs[0].class_names, compare.confusions(runs)
-    f1 = {optimizer: classes.metrics(counts)[2] for optimizer, counts in confusions.items()}
-    rivals = np.max([f1[rival] for rival in RIVALS], axis=0)
-    rows = [
-        [
-            optimizer,
-            f"{theirs:.2f}",
-            classes.named_score(f1[optimizer], int(f1[optimizer].argmax()), names),
-            MISSING if optimizer in RIVALS else f"{np.sum(f1[optimizer] > rivals)} of {len(names)}",
-            classes.most_confused(confusions[optimizer], names),
-        ]
-        for optimizer, theirs in zip(OPTIMIZERS, PAPER_F1[runs[0].config.dataset], strict=True)
-    ]
-    header = ["Optimizer", "Best F1, paper", "Best F1, ours", "Classes above both rivals"]
-    return Table([*header, "Most confused pairs (errors both ways)"], rows)
+def pattern_sets(folder: Path) -> Table:
+    """Each cell is with the offset, and without it."""
+    study, rows = files.read_json(folder / "patterns.json"), []
+    simple, noisy = (
+        zip(patterns.results_of(study, name), patterns.results_of(study, name, 0.0), strict=True)
+        for name in ("simple", "noisy")
+    )
+    for easy, hard in zip(simple, noisy, strict=True):
+        cells = (
+            [f"{patterns.median_epochs(result):g}".replace("inf", MISSING) for result in easy],
+            [f"{np.mean(result['stuck']):.0%}" for result in hard],
+            [f"{np.mean(result['test_accuracy']):.0%}" for result in hard],
+        )
+        rows.append([easy[0]["method"], *map(", ".join, cells)])
+    return Table(["Method", "Simple: epochs", "Noisy: stuck", "Noisy: test accuracy"], rows)
