@@ -23,8 +23,9 @@ from nrmsprop_bench.patterns.study import Patterns
 from nrmsprop_bench.studies.speed import Speed
 from nrmsprop_bench.workloads import named
 from nrmsprop_bench.workloads.images import networks, sets
+from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.language import workload as language
-from pages import PAGES, ROOT, WORKLOADS, samples
+from pages import BENCHMARK_PAGES, PAGES, ROOT, samples
 
 RESULTS = ROOT / "benchmarks/results"
 
@@ -66,7 +67,7 @@ def tiny_model(monkeypatch):
 def documented_calls():
     script = "".join(sample for page in PAGES for sample in samples(page, "sh"))
     calls = subprocess.check_output(["bash", "-c", STAND_INS + script], text=True).splitlines()
-    scripts = ("ablations", "accelerator", "nanogpt", "suite")
+    scripts = ("ablations", "accelerator", "collapse", "nanogpt", "suite")
     by_program = {"nrmsprop-bench": [], **{f"benchmarks/{name}.py": [] for name in scripts}}
     for name, *arguments in map(shlex.split, calls):
         by_program[name].append(arguments)
@@ -130,11 +131,12 @@ def test_each_published_variant_of_an_ablation_changes_the_result(arguments):
 
 def test_the_suite_s_command_writes_its_summary(monkeypatch):
     assert len(named.SUITE) == 7
-    monkeypatch.setattr(named, "SUITE", {"cnn": lambda _: toy.line(steps=8, batch_size=4)})
+    monkeypatch.setattr(named, "SUITE", {"physics": lambda _: toy.line(steps=8, batch_size=4)})
     monkeypatch.setattr("nrmsprop_bench.studies.tune.TRIALS", 1)
     script("suite")["main"]()
     summary = Path("results/suite/summary.md").read_text("utf-8")
-    assert "| cnn (held out) | loss |" in summary
+    assert summary.count("| physics (held out) |") == 2
+    assert "| nrmspropw | NAdamW | RMSProp |" in summary
     assert "| Geometric mean |" in summary
 
 
@@ -144,6 +146,37 @@ def test_nanogpt_s_optimizer_spares_the_norms_and_ends_at_a_tenth_of_its_rate():
     state = optax.tree.set(optimizer.init(params), count=jnp.int32(2000))
     updates, _ = optimizer.update(optax.tree.zeros_like(params), state, params)
     assert (updates["scale"][0], updates["kernel"][0, 0]) == (0, pytest.approx(-0.01))
+
+
+def test_lengths_are_tried_until_two_straddle_nanogpt_s_loss(monkeypatch):
+    losses, forms = {}, []
+
+    def compare(workload, optimizers, steps, **settings):
+        losses[steps] = 1.88 * (steps / needed) ** -0.1
+        forms.append(optimizers["muon"].keywords)
+        return mock.Mock(records=[mock.Mock(final_score=lambda _: losses[steps])])
+
+    monkeypatch.setattr("nrmsprop_bench.compare", compare)
+    nanogpt, workload = script("nanogpt"), toy.line(outer_layers=lambda _: True)
+    winner = mock.Mock(optimizer="muon", form="beta=0.9+outer_layers_on_adamw")
+    for needed, lengths in {400: [700, 500, 350], 1200: [700, 1000, 1400]}.items():
+        losses.clear()
+        nanogpt["straddle"](winner, workload, Path("out"))
+        assert list(losses) == lengths
+        assert nanogpt["steps_to_target"](losses) == pytest.approx(needed)
+    assert forms[0] == {"beta": 0.9, "to_adamw": True}
+    assert nanogpt["steps_to_target"]({700: 1.9, 1000: 1.89}) is None
+
+
+def test_the_trace_of_the_printed_rule_agrees_with_its_equations(monkeypatch):
+    digits = dataclasses.replace(images.load("digits", "cnn"), batch_size=16)
+    monkeypatch.setattr(images, "load", lambda *_: digits)
+    script("collapse")["main"]()
+    traces = files.read_json(Path("results/collapse.json"))["traces"]
+    losses = {name: [step["loss"] for step in steps] for name, steps in traces.items()}
+    assert losses["nrmsprop_as_printed"] == pytest.approx(losses["The equations in NumPy"], 1e-2)
+    assert losses["nrmsprop_as_printed"] != pytest.approx(losses["adam"], 1e-2)
+    assert all(32 < steps[0]["live"]["PooledConv_1"] <= 64 for steps in traces.values())
 
 
 def test_the_accelerator_s_command_puts_its_three_parts_in_one_folder(monkeypatch):
@@ -162,11 +195,14 @@ def test_the_accelerator_s_command_puts_its_three_parts_in_one_folder(monkeypatc
     ]
 
 
-def test_the_samples_of_a_workload_run():
-    namespace = {"__name__": "workloads"}
-    for sample in samples(WORKLOADS, "python"):
+@pytest.mark.parametrize("page", BENCHMARK_PAGES, ids=lambda page: page.name)
+def test_the_samples_of_a_workload_learn(page, monkeypatch):
+    monkeypatch.setattr("nrmsprop_bench.studies.tune.TRIALS", 1)
+    namespace = {"__name__": page.stem}
+    for sample in samples(page, "python"):
         exec(sample, namespace)
-    assert namespace["study"].records[0].final_score("test") > 0.9
+    for run in namespace["study"].records:
+        assert run.epochs[-1]["test_loss"] < 0.65  # Chance is 0.69.
 
 
 def has_settings(command, settings):

@@ -36,6 +36,12 @@ def test_the_three_splits_share_no_image():
     assert sorted(row for split in splits.values() for row in split.rows) == list(range(1797))
 
 
+def test_without_seeds_it_only_searches():
+    study = tuned(seeds=(), trials=2)
+    assert (len(study.trials), study.records) == (2, [])
+    assert "| sgd |" in (study.folder / "report.md").read_text("utf-8")
+
+
 def test_a_broken_study_resumes_and_reruns_its_winners_on_test_data_once(trained):
     def breaks_once(config, scores):
         if len(trained) == 3:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# Its samples need the benchmarks, and are run with their tests.
-WORKLOADS = ROOT / "docs/workloads.md"
+# Their samples need the benchmarks, and are run with their tests.
+BENCHMARK_PAGES = [ROOT / "README.md", ROOT / "docs/workloads.md"]
 
 
 def samples(page, language):

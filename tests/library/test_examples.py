@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import nrmsprop_optax
-from pages import PAGES, ROOT, WORKLOADS, samples
+from pages import BENCHMARK_PAGES, PAGES, ROOT, samples
 
 # The example of a workload needs the benchmarks, and is run with their tests.
 EXAMPLES = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/own_workload.py"})
@@ -46,7 +46,7 @@ def test_docstring_example(name):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if page != WORKLOADS and samples(page, "python")],
+    [page for page in PAGES if page not in BENCHMARK_PAGES and samples(page, "python")],
     ids=lambda p: p.name,
 )
 def test_samples_in_the_docs_run(page):
