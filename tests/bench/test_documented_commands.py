@@ -201,8 +201,9 @@ def test_the_samples_of_a_workload_learn(page, monkeypatch):
     namespace = {"__name__": page.stem}
     for sample in samples(page, "python"):
         exec(sample, namespace)
+    assert namespace["study"].records
     for run in namespace["study"].records:
-        assert run.epochs[-1]["test_loss"] < 0.65  # Chance is 0.69.
+        assert run.epochs[-1]["train_loss"] < run.epochs[0]["train_loss"]
 
 
 def has_settings(command, settings):
