@@ -27,36 +27,35 @@ def _studies(folder: Path, names: Iterable[str] = SUITE) -> Mapping[str, Tuned]:
     return {name + " (held out)" * (name in HELD_OUT): Tuned.read(folder / name) for name in names}
 
 
-def _scores(studies: Mapping[str, Tuned], ours: str, rivals: Mapping[str, str]) -> Table:
-    rows = []
-    for name, study in studies.items():
-        cells = [f"{study.mean_test_score(r)}: {study.verdict(ours, r)}" for r in rivals.values()]
-        rows.append([name, study.metric.title, study.mean_test_score(ours), *cells])
-    return Table(["Workload", "Test score", ours, *rivals], rows)
-
-
-def plain_scores(folder: Path) -> Table:
-    return _scores(_studies(folder, [n for n in SUITE if n in CHEAPEST]), PLAIN, PLAIN_RIVALS)
+def _against(study: Tuned, ours: str, rival: str) -> str:
+    return f"{study.mean_test_score(rival)}: {study.verdict(ours, rival)}"
 
 
 def summary(folder: Path) -> Table:
     """For each rival, its score and our verdict, then our shares of its steps and of its time."""
-    studies = _studies(folder)
-    scores = _scores(studies, OURS, RIVALS).rows
-    rows = [[name, f"{s.mean_test_score(OURS)} {s.metric.unit}"] for name, s in studies.items()]
-    rows.append(["Geometric mean", ""])
-    for index, rival in enumerate(RIVALS.values()):
-        steps, times = (
-            [measure(study, OURS, rival) for study in studies.values()]
-            for measure in (Tuned.share_of_steps, Tuned.share_of_time)
-        )
+    named = _studies(folder)
+    studies, header = named.values(), ["Workload", OURS]
+    columns = [
+        [*named, "Geometric mean"],
+        [*(f"{study.mean_test_score(OURS)} {study.metric.unit}" for study in studies), ""],
+    ]
+    for title, rival in RIVALS.items():
+        steps = [study.share_of_steps(OURS, rival) for study in studies]
+        times = [study.share_of_time(OURS, rival) for study in studies]
         shares = [*zip(steps, times, strict=True), (geometric_mean(steps), geometric_mean(times))]
-        for row, score, pair in zip(
-            rows, [*(s[3 + index] for s in scores), ""], shares, strict=True
-        ):
-            row += [score, " / ".join(map(_short, pair))]
-    columns = [title for rival in RIVALS for title in (rival, "Steps / time")]
-    return Table(["Workload", OURS, *columns], rows)
+        header += [title, "Steps / time"]
+        columns.append([*(_against(study, OURS, rival) for study in studies), ""])
+        columns.append([" / ".join(map(_short, pair)) for pair in shares])
+    return Table(header, list(zip(*columns, strict=True)))
+
+
+def plain_scores(folder: Path) -> Table:
+    rows = [
+        [name, study.metric.title, study.mean_test_score(PLAIN)]
+        + [_against(study, PLAIN, rival) for rival in PLAIN_RIVALS.values()]
+        for name, study in _studies(folder, [n for n in SUITE if n in CHEAPEST]).items()
+    ]
+    return Table(["Workload", "Test score", PLAIN, *PLAIN_RIVALS], rows)
 
 
 def _short(share: Share | None) -> str:
@@ -76,8 +75,8 @@ def main(data_dir: Path | None = None, out: Path = Path("results/suite")) -> Non
     for name, make in SUITE.items():
         workload = make(data_dir)
         tune(workload, [OURS], out=out / name)
-        # Our share of a rival's steps needs no short schedules of the rival's.
         others = [PLAIN, PLAIN_RIVALS["RMSProp"]] if name in CHEAPEST else []
+        # Our share of a rival's steps needs no short schedules of the rival's.
         tune(workload, [*RIVALS.values(), OURS, *others], short=(), out=out / name)
     document = Document(out.expanduser() / "summary.md", "The tuned suite")
     for table in (summary(out.expanduser()), plain_scores(out.expanduser())):
