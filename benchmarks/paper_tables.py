@@ -51,7 +51,7 @@ def short_runs(folder: Path) -> Table:
 def throughput(folder: Path) -> Table:
     """Of `nrmsprop`, in its fastest epoch."""
     rows = []
-    for study in (*LONG.values(), *SHORT.values()):
+    for study in (LONG["Fashion-MNIST"], *SHORT.values()):
         run = _runs(folder / study)[OPTIMIZERS.index("nrmsprop")]
         speed = run.examples["train"] / min(epoch["seconds"] for epoch in run.epochs)
         memory = run.environment["peak_memory_bytes"] / 1e9
