@@ -23,6 +23,15 @@ class Layout(NamedTuple):
     def sizes(self) -> tuple[int, ...]:
         return tuple(math.prod(self.shape[axis] for axis in group) for group in self.axes)
 
+    @property
+    def sides(self) -> tuple[int, ...]:
+        return self.sizes[1:]
+
+    @property
+    def height(self) -> int:
+        """The rows of all its matrices together."""
+        return math.prod(self.sizes[:2])
+
     def arranged(self, leaf: jax.Array) -> jax.Array:
         return jnp.transpose(leaf, sum(self.axes, ()))
 
@@ -88,5 +97,5 @@ def _checked(path: Any, leaf: Any, numbers: Any) -> Layout | None:
         )
     rest = tuple(axis for axis in range(len(shape)) if axis not in flat)
     layout = Layout(shape, (rest, tuple(flat[: len(named[0])]), tuple(flat[len(named[0]) :])))
-    is_matrix = 0 not in shape and max(layout.sizes[1:]) > 1 and not jnp.iscomplexobj(leaf)
+    is_matrix = 0 not in shape and max(layout.sides) > 1 and not jnp.iscomplexobj(leaf)
     return layout if is_matrix else None

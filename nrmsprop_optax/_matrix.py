@@ -100,8 +100,7 @@ def step(
     # Noise alone gives a direction this long. A far shorter one is a momentum that is fading.
     of_noise = jnp.sqrt(c.mu_rate / (2 - c.mu_rate))
     length = jnp.maximum(jnp.sqrt(jnp.mean(direction**2)), _RESTING_SHARE * of_noise)
-    update = saturating_cast(direction * (rms / length), gradient.dtype)
-    return update, MatrixState((rows, columns), mu, nu, energy)
+    return direction * (rms / length), MatrixState((rows, columns), mu, nu, energy)
 
 
 @jax.jit

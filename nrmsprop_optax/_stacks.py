@@ -23,14 +23,19 @@ _LEAST_RANK, _MOST_RANK = 32, 128
 
 
 class Stack(NamedTuple):
-    """Some leaves, by their place in the flattened tree, as one stack of matrices.
-
-    The rule treats rows and columns alike, so those from `upright` on join it transposed.
-    """
+    """Some leaves, by their place in the flattened tree, as one stack of matrices."""
 
     leaves: tuple[int, ...]
     layouts: tuple[Layout, ...]
-    upright: int
+
+    @property
+    def upright(self) -> int:
+        """The rule treats rows and columns alike, so the leaves from here on join transposed."""
+        return sum(layout.sides == self.layouts[0].sides for layout in self.layouts)
+
+    @property
+    def counts(self) -> list[int]:
+        return [layout.sizes[0] for layout in self.layouts]
 
     def join(self, leaves: Mapping[int, Any]) -> jax.Array:
         own = [leaves[index] for index in self.leaves]
@@ -47,15 +52,11 @@ class Stack(NamedTuple):
             pieces += _sliced([stack[edge:].mT for stack in stacks], turned)
         return dict(zip(self.leaves, pieces, strict=True))
 
-    @property
-    def counts(self) -> list[int]:
-        return [layout.sizes[0] for layout in self.layouts]
-
 
 def _joined(leaves: Sequence[jax.Array], layouts: Sequence[Layout]) -> jax.Array:
     if len(leaves) == 1:
         return layouts[0].stack(leaves[0])
-    _, rows, columns = layouts[0].sizes
+    rows, columns = layouts[0].sides
     pieces = [  # At this width a group and its transposes are joined by the same kernel.
         layout.arranged(leaf).reshape(-1, min(rows, columns))
         for leaf, layout in zip(leaves, layouts, strict=True)
@@ -67,7 +68,7 @@ def _sliced(stacks: list[jax.Array], layouts: Sequence[Layout]) -> list[tuple[ja
     if len(layouts) == 1:
         return [tuple(map(layouts[0].unstack, stacks))]
     tables = [stack.reshape(-1, stack.shape[-1]) for stack in stacks]
-    heights = [math.prod(layout.sizes[:2]) for layout in layouts]
+    heights = [layout.height for layout in layouts]
     # With the offsets hidden from it, the compiler makes one kernel for all the slices.
     starts = jax.lax.optimization_barrier(list(np.cumsum([0, *heights[:-1]], dtype=np.uint32)))
     return [_taken(layout, start, tables) for layout, start in zip(layouts, starts, strict=True)]
@@ -75,8 +76,8 @@ def _sliced(stacks: list[jax.Array], layouts: Sequence[Layout]) -> list[tuple[ja
 
 @functools.partial(jax.jit, static_argnums=0, inline=True)  # Leaves of one shape share a trace.
 def _taken(layout: Layout, start: jax.Array, tables: list[jax.Array]) -> tuple[jax.Array, ...]:
-    height = math.prod(layout.sizes[:2])
-    return tuple(layout.unstack(jax.lax.dynamic_slice_in_dim(x, start, height)) for x in tables)
+    slices = (jax.lax.dynamic_slice_in_dim(table, start, layout.height) for table in tables)
+    return tuple(map(layout.unstack, slices))
 
 
 def plan(leaves: Sequence[Any], layouts: Sequence[Layout | None]) -> tuple[Stack, ...]:
@@ -84,31 +85,29 @@ def plan(leaves: Sequence[Any], layouts: Sequence[Layout | None]) -> tuple[Stack
     for index, (leaf, layout) in enumerate(zip(leaves, layouts, strict=True)):
         if layout:
             is_small = math.prod(layout.shape) <= _LARGEST_SHARED
-            key = (*sorted(layout.sizes[1:]), jnp.dtype(working_dtype(leaf))) if is_small else index
+            key = (*sorted(layout.sides), jnp.dtype(working_dtype(leaf))) if is_small else index
             groups.setdefault(key, {})[index] = layout
     return tuple(map(_stack_of, groups.values()))
 
 
 def _stack_of(group: Mapping[int, Layout]) -> Stack:
-    sides = next(iter(group.values())).sizes[1:]
-    upright = {index: layout for index, layout in group.items() if layout.sizes[1:] == sides}
-    ordered = {**upright, **group}
-    return Stack(tuple(ordered), tuple(ordered.values()), len(upright))
+    first = next(iter(group.values()))
+    leaves = sorted(group, key=lambda index: group[index].sides != first.sides)
+    return Stack(tuple(leaves), tuple(group[index] for index in leaves))
 
 
 def kept_directions(layout: Layout, max_side: int, rank: int | None) -> tuple[int, ...]:
     """For the rows and the columns. The default rank grows with the matrix's shorter side."""
-    sides = layout.sizes[1:]
     if rank is None:
-        rank = min(max(min(sides) // 48 * 16, _LEAST_RANK), _MOST_RANK)
-    return tuple(n if n <= max_side else min(rank, max_side) for n in sides)
+        rank = min(max(min(layout.sides) // 48 * 16, _LEAST_RANK), _MOST_RANK)
+    return tuple(n if n <= max_side else min(rank, max_side) for n in layout.sides)
 
 
 def initial(stack: Stack, leaf: Any, kept: tuple[int, ...], mu_dtype: DTypeLike) -> MatrixState:
     """`leaf` is the stack's first."""
 
     def make() -> Any:
-        one = _matrix.initial(stack.layouts[0].sizes[1:], kept, working_dtype(leaf), mu_dtype)
+        one = _matrix.initial(stack.layouts[0].sides, kept, working_dtype(leaf), mu_dtype)
         one = one._replace(mu=_matrix.with_first(one.mu, None), nu=_matrix.with_first(one.nu, None))
         return jax.tree.map(lambda x: jnp.broadcast_to(x, (sum(stack.counts), *x.shape)), one)
 
