@@ -50,11 +50,21 @@ def test_models_take_odd_sizes_and_keep_float32_weights_in_bf16(name):
 
 
 @pytest.mark.parametrize(
-    ("size", "channels", "stride"), [(1, 8, 1), (1, 8, 2), (3, 1, 1), (3, 3, 2), (5, 3, 1)]
+    ("size", "channels", "options"),
+    [
+        (1, 8, {}),
+        (1, 8, {"strides": 2}),
+        (3, 1, {}),
+        (3, 3, {"strides": 2}),
+        (5, 3, {"padding": "VALID"}),
+        (3, 3, {"padding": 2}),
+        (3, 3, {"kernel_dilation": 2}),
+        (1, 8, {"feature_group_count": 2}),
+    ],
 )
-def test_a_convolution_as_a_product_equals_flax_s(size, channels, stride):
+def test_a_convolution_as_a_product_equals_flax_s(size, channels, options):
     x = jax.random.normal(jax.random.key(0), (2, 7, 6, channels))
-    ours, plain = (make(4, (size, size), stride) for make in (layers.Conv, nn.Conv))
+    ours, plain = (make(4, (size, size), **options) for make in (layers.Conv, nn.Conv))
     variables = plain.init(jax.random.key(1), x)
     np.testing.assert_allclose(ours.apply(variables, x), plain.apply(variables, x), atol=1e-5)
 
@@ -115,6 +125,30 @@ def test_muon_can_leave_the_outer_layers_to_adamw():
     )
     np.testing.assert_allclose(mixed["inner"], plain["outer"], rtol=1e-3)
     np.testing.assert_allclose(mixed["outer"], first(optax.nadam(0.1))["outer"], rtol=1e-5)
+
+
+def second_update(name, task, grads):
+    optimizer = Contender(name, name, task, grads).build(0.1, 0.0)
+    update = jax.jit(optimizer.update)
+    return update(grads, update(grads, optimizer.init(grads), grads)[1], grads)[0]
+
+
+@pytest.mark.parametrize("name", ["muon", "soap"])
+def test_a_rival_takes_one_layout_for_a_whole_subtree(name):
+    layers = jax.random.normal(jax.random.key(0), (2, 4, 4))
+    scanned = toy.line(layout=lambda _: {"blocks": optax.contrib.MuonDimensionNumbers(1, 2)})
+    together = second_update(name, scanned, {"blocks": {"kernel": layers}})["blocks"]["kernel"]
+    one = toy.line(layout=lambda _: [optax.contrib.MuonDimensionNumbers(1, 2)])
+    np.testing.assert_array_equal(together, second_update(name, one, [layers])[0])
+    assert not np.allclose(together, second_update(name, toy.line(), layers), atol=1e-3)
+
+
+def test_the_rivals_step_against_a_complex_gradient():
+    grads = jax.random.normal(jax.random.key(0), (4, 4), jnp.complex64)
+    soap, muon = (second_update(name, toy.line(), grads) for name in ("soap", "muon"))
+    np.testing.assert_allclose(soap, -0.1 * grads / abs(grads), rtol=1e-4)
+    sizes = np.linalg.svd(muon, compute_uv=False)
+    assert sizes.max() < 2 * sizes.min()
 
 
 def test_rmsprop_has_no_floor_under_its_root():

@@ -4,14 +4,15 @@ from typing import Any
 
 import jax
 import optax
+from optax.contrib import MuonDimensionNumbers
 
-from nrmsprop_bench.optimizers import layouts
+from nrmsprop_optax._layout import DimensionNumbers, of_leaves
 
 
 def muon(
     learning_rate: float,
     weight_decay: float = 0.0,
-    weight_dimension_numbers: Any = layouts.squarest,
+    weight_dimension_numbers: DimensionNumbers = None,
     to_adamw: Any = False,
     **options: Any,
 ) -> optax.GradientTransformation:
@@ -21,12 +22,15 @@ def muon(
     """
 
     def numbers(params: Any) -> Any:
-        return jax.tree.map(
-            lambda _, each, plain: None if plain else each,
-            params,
-            layouts.for_each_leaf(weight_dimension_numbers, params),
-            jax.tree.broadcast(to_adamw, params),
-        )
+        # Muon takes complex matrices too, so only the shapes count.
+        shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, "float32"), params)
+        layouts = of_leaves(shapes, weight_dimension_numbers)
+        is_plain = jax.tree.leaves(jax.tree.broadcast(to_adamw, params))
+        each = [
+            MuonDimensionNumbers(*layout.axes[1:]) if layout and not plain else None
+            for layout, plain in zip(layouts, is_plain, strict=True)
+        ]
+        return jax.tree.unflatten(jax.tree.structure(params), each)
 
     def init(params: Any) -> Any:
         return resolved(params).init(params)

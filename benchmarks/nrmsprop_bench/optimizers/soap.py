@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from nrmsprop_bench.optimizers import layouts
+from nrmsprop_optax._layout import DimensionNumbers, Layout, of_leaves
 
 Sides = tuple[jax.Array | None, jax.Array | None]
 
@@ -28,9 +28,12 @@ def soap(
     weight_decay: float = 0.0,
     refresh_every: int = 10,
     max_side: int = 10_000,
-    weight_dimension_numbers: Any = layouts.squarest,
+    weight_dimension_numbers: DimensionNumbers = None,
 ) -> optax.GradientTransformation:
-    """AdamW in the eigenbases of G Gᵀ and Gᵀ G. The first gradient only sets those up."""
+    """AdamW in the eigenbases of G Gᵀ and Gᵀ G. The first gradient only sets those up.
+
+    Vectors and complex leaves are not rotated.
+    """
 
     def init_matrix(matrix: jax.Array, is_matrix: bool) -> _Matrix:
         sides = tuple(n if is_matrix and n <= max_side else None for n in matrix.shape)
@@ -40,7 +43,8 @@ def soap(
     def step_matrix(t: jax.Array, g: jax.Array, old: _Matrix) -> tuple[jax.Array, _Matrix]:
         # The bases start as zeros, so at t = 0 nothing of a matrix reaches the moments.
         rotated = jnp.where(t > 0, _rotated(g, old.bases), 0)
-        mu, nu = b1 * old.mu + (1 - b1) * rotated, b2 * old.nu + (1 - b2) * rotated**2
+        mu = b1 * old.mu + (1 - b1) * rotated
+        nu = b2 * old.nu + (1 - b2) * (rotated * rotated.conj())
         correction = jnp.sqrt(1 - b2**t) / (1 - b1 ** jnp.maximum(t, 1))
         back = jax.tree.map(jnp.transpose, old.bases)
         rows, columns = (
@@ -51,16 +55,17 @@ def soap(
         return direction, _Matrix(mu, nu, (rows, columns), old.bases)
 
     def init(params: Any) -> tuple[jax.Array, list[_Matrix]]:
-        views = layouts.views(weight_dimension_numbers, params)
+        layouts = of_leaves(params, weight_dimension_numbers)
         return jnp.zeros([], jnp.int32), [
-            jax.vmap(init_matrix, (0, None))(view.stack(leaf), view.is_matrix)
-            for view, leaf in zip(views, jax.tree.leaves(params), strict=True)
+            jax.vmap(init_matrix, (0, None))((layout or _one_row(leaf)).stack(leaf), bool(layout))
+            for layout, leaf in zip(layouts, jax.tree.leaves(params), strict=True)
         ]
 
     def update(grads: Any, state: Any, params: Any = None) -> Any:
         t, matrices = state[0], []
         leaves, structure = jax.tree.flatten(grads)
-        for index, view in enumerate(layouts.views(weight_dimension_numbers, grads)):
+        for index, layout in enumerate(of_leaves(grads, weight_dimension_numbers)):
+            view = layout or _one_row(leaves[index])
             step = jax.vmap(step_matrix, (None, 0, 0))
             direction, matrix = step(t, view.stack(leaves[index]), state[1][index])
             leaves[index] = view.unstack(direction).astype(leaves[index].dtype)
@@ -80,6 +85,10 @@ def soap(
         optax.add_decayed_weights(weight_decay),
         optax.scale_by_learning_rate(learning_rate),
     )
+
+
+def _one_row(leaf: jax.Array) -> Layout:
+    return Layout(leaf.shape, ((), (), tuple(range(leaf.ndim))))
 
 
 def _rotated(x: jax.Array, bases: Sides) -> jax.Array:

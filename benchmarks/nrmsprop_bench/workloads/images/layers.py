@@ -12,11 +12,13 @@ _FEW_CHANNELS = 3
 
 
 def _convolved(
-    x: jax.Array, kernel: jax.Array, strides: Sequence[int], padding: str, **options: Any
+    x: jax.Array, kernel: jax.Array, strides: Sequence[int], padding: Any, **options: Any
 ) -> jax.Array:
     """A 1×1 kernel, or one on a picture's few channels, is faster as one matrix product."""
     height, width, channels, features = kernel.shape
-    if height * width > 1 and channels > _FEW_CHANNELS:
+    is_dilated = max(*options["lhs_dilation"], *options["rhs_dilation"]) > 1
+    is_plain = isinstance(padding, str) and options["feature_group_count"] == 1 and not is_dilated
+    if not is_plain or (height * width > 1 and channels > _FEW_CHANNELS):
         return jax.lax.conv_general_dilated(x, kernel, strides, padding, **options)
     margins = jax.lax.padtype_to_pads(x.shape[1:3], (height, width), strides, padding)
     x = jnp.pad(x, [(0, 0), *margins, (0, 0)])
@@ -32,7 +34,8 @@ def _convolved(
         for j in range(width)
     ]
     patches = jnp.concatenate(shifted, -1)
-    flat = patches.reshape(-1, patches.shape[-1]) @ kernel.reshape(-1, features)
+    factors = patches.reshape(-1, patches.shape[-1]), kernel.reshape(-1, features)
+    flat = jnp.matmul(*factors, precision=options["precision"])
     return flat.reshape(*patches.shape[:-1], features)
 
 
