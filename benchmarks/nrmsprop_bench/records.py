@@ -97,7 +97,22 @@ class Digests(NamedTuple):
 
 @dataclass(frozen=True)
 class RunRecord:
-    """`epochs` has an entry for each scoring. A diverged run keeps those that were finite."""
+    """What came of a run. It is stored as JSON with these keys, and `format`.
+
+    Attributes:
+        config: Every setting, and a digest of the data.
+        status: A diverged run keeps the scorings that were finite.
+        epochs: For each scoring, the `step`, the training `seconds` since the last, and each
+            scored split's figures, such as `test_loss` and `test_accuracy` (0 to 1).
+        confusion: The final test counts. Rows are true classes.
+        class_names: Those of the rows of `confusion`.
+        examples: The size of each split.
+        parameters: How many weights are trained.
+        steps_per_epoch: The steps in one pass over the training split.
+        environment: Versions, devices, matrix precision, compile seconds and peak memory.
+        metric: The figure that ranks the runs.
+        digests: What the run computed. Format 1 has none.
+    """
 
     config: RunConfig
     status: Literal["finished", "diverged"]
@@ -143,6 +158,7 @@ class RunRecord:
         return [entry.get(f"{split}_{self.metric.name}") for entry in self.epochs]
 
     def final_score(self, split: str) -> float | None:
+        """The metric at the end, or `None` if the run diverged or that split was not scored."""
         return self.scores(split)[-1] if self.status == "finished" else None
 
 
