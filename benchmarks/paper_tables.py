@@ -48,17 +48,6 @@ def short_runs(folder: Path) -> Table:
     return Table(["Optimizer", *SHORT], list(zip(OPTIMIZERS, *columns, strict=True)))
 
 
-def throughput(folder: Path) -> Table:
-    """Of `nrmsprop`, in its fastest epoch."""
-    rows = []
-    for study in (LONG["Fashion-MNIST"], *SHORT.values()):
-        run = _runs(folder / study)[OPTIMIZERS.index("nrmsprop")]
-        speed = run.examples["train"] / min(epoch["seconds"] for epoch in run.epochs)
-        memory = run.environment["peak_memory_bytes"] / 1e9
-        rows.append([f"{run.config.dataset}, {run.config.model}", f"{speed:,.0f}", f"{memory:.1f}"])
-    return Table(["Run", "Images / s on one core", "Peak GB"], rows)
-
-
 def pattern_sets(folder: Path) -> Table:
     """Each cell is with the offset, and without it."""
     study, rows = files.read_json(folder / "patterns.json"), []

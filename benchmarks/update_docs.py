@@ -69,7 +69,6 @@ TABLES: dict[str, Callable[[Path], Table]] = {
     "speed-step": lambda folder: speed.step_table(_speed(folder)["training"]),
     "suite": suite.summary,
     "suite-plain": suite.plain_scores,
-    "throughput": paper_tables.throughput,
 }
 
 
