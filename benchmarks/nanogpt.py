@@ -3,10 +3,7 @@
 python benchmarks/nanogpt.py [--data-dir DIR] [--out DIR]
 """
 
-import functools
-import itertools
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +11,12 @@ import jax
 import optax
 import tyro
 
-from nrmsprop_bench import Workload, compare, console, optimizers, process, records, tune
-from nrmsprop_bench.records import RunConfig
+from nrmsprop_bench import Workload, compare, console, process, records, tune
+from nrmsprop_bench.optimizers import Contender
+from nrmsprop_bench.records import RunConfig, RunRecord
 from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.report.statistics import MISSING
-from nrmsprop_bench.report.tuned import Tuned
+from nrmsprop_bench.report.tuned import Tuned, mean_ends, steps_to_reach
 from nrmsprop_bench.workloads.language import workload as language
 
 TARGET = 1.88
@@ -37,32 +35,23 @@ def adamw(rate: float) -> optax.GradientTransformation:
     return optax.adamw(schedule, b2=0.99, weight_decay=0.1, mask=matrices)
 
 
-def in_its_form(winner: RunConfig, workload: Workload) -> str | Callable[..., Any]:
-    """The optimizer with the changes that won its search."""
-    changes = (winner.form or "").split("+")
-    spec = f"{winner.optimizer}({', '.join(change for change in changes if '=' in change)})"
-    if optimizers.OUTER_LAYERS not in changes or not workload.outer_layers:
-        return spec
-    outer = workload.outer_layers(jax.eval_shape(workload.init, jax.random.key(0)))
-    return functools.partial(optimizers.find(spec).factory, to_adamw=outer)
-
-
 def straddle(winner: RunConfig, workload: Workload, out: Path) -> None:
     """Runs whole schedules of one length after another, until the target lies between two."""
+    name, shapes = winner.optimizer, jax.eval_shape(workload.init, jax.random.key(0))
+    optimizer = Contender(name, name, workload, shapes).in_form(winner.form)
 
     def reaches(steps: int) -> bool:
-        (run,) = compare(
+        runs = compare(
             workload,
-            {winner.optimizer: in_its_form(winner, workload)},
+            {name: optimizer},
             steps=steps,
             learning_rate=winner.learning_rate,
             weight_decay=winner.weight_decay,
             schedule="cosine",
-            seeds=[0],
             score_every=steps,
-            out=out / f"{winner.optimizer}-{steps}",
+            out=out / f"{name}-{steps}",
         ).records
-        return (run.final_score("test") or math.inf) <= TARGET
+        return any(loss <= TARGET for loss in mean_ends({steps: runs}, "test").values())
 
     at_first = reaches(FIRST)
     for steps in SHORTER if at_first else LONGER:
@@ -70,34 +59,44 @@ def straddle(winner: RunConfig, workload: Workload, out: Path) -> None:
             return
 
 
-def steps_to_target(losses: Mapping[int, float]) -> float | None:
-    """A loss falls about as a power of the steps."""
-    for (short, above), (long, below) in itertools.pairwise(sorted(losses.items())):
-        if above > TARGET >= below:
-            part = math.log(above / TARGET) / math.log(above / below)
-            return float(short * (long / short) ** part)
-    return None
+def steps_to_target(runs: Sequence[RunRecord]) -> float | None:
+    """`None` unless the mean losses of two lengths straddle it."""
+    losses = _losses(runs)
+    steps = steps_to_reach(TARGET, losses, runs[0].metric) if losses else None
+    return steps.value if steps and not steps.bound else None
+
+
+def _losses(runs: Sequence[RunRecord]) -> dict[int, float]:
+    lengths = sorted({run.total_steps for run in runs})
+    return mean_ends({n: [run for run in runs if run.total_steps == n] for n in lengths}, "test")
+
+
+def _rounded(steps: float | None) -> str:
+    return f"{round(steps, -1):,.0f}" if steps else MISSING
 
 
 def table(folder: Path) -> Table:
     search = Tuned.read(folder / "search")
-    runs = records.by_optimizer(
+    by_optimizer = records.by_optimizer(
         run for path in folder.glob("lengths/*/runs") for run in records.read_records(path)
     )
     rows = []
     for name in OPTIMIZERS:
-        losses = {run.total_steps: run.final_score("test") or math.inf for run in runs[name]}
-        winner, steps = search.winners[name].config, steps_to_target(losses)
+        runs = by_optimizer[name]
+        steps, seeds = steps_to_target(runs), sorted({run.config.seed for run in runs})
+        by_seed = (steps_to_target([r for r in runs if r.config.seed == seed]) for seed in seeds)
         rows.append(
             [
                 search.label(name),
-                f"{winner.learning_rate:g}",
-                "; ".join(f"{length:,}: {loss:.3f}" for length, loss in sorted(losses.items())),
-                f"{round(steps, -1):,.0f}" if steps else MISSING,
+                f"{search.winners[name].config.learning_rate:g}",
+                "; ".join(f"{length:,}: {loss:.3f}" for length, loss in _losses(runs).items()),
+                _rounded(steps),
+                "; ".join(map(_rounded, by_seed)),
                 f"{steps * search.step_seconds[name]:.0f}" if steps else MISSING,
             ]
         )
-    return Table(["Optimizer", "Rate", "Steps: loss", f"Steps to {TARGET}", "Seconds"], rows)
+    header = ["Optimizer", "Rate", "Steps: loss", f"Steps to {TARGET}", "By seed", "Seconds"]
+    return Table(header, rows)
 
 
 def main(data_dir: Path | None = None, out: Path = Path("results/nanogpt")) -> None:

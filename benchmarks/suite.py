@@ -12,7 +12,7 @@ import tyro
 from nrmsprop_bench import console, process, tune
 from nrmsprop_bench.report.document import Document, Table
 from nrmsprop_bench.report.statistics import MISSING
-from nrmsprop_bench.report.tuned import Share, Tuned
+from nrmsprop_bench.report.tuned import Estimate, Tuned
 from nrmsprop_bench.workloads.named import SUITE
 
 OURS = "nrmsprop_soap"
@@ -21,6 +21,7 @@ RIVALS = {"NAdamW": "nadamw", "Muon": "muon", "SOAP": "soap(max_side=1024)"}
 PLAIN, PLAIN_RIVALS = "nrmspropw", {"NAdamW": "nadamw", "RMSProp": "rmsprop"}
 CHEAPEST = ("mlp", "characters", "physics")
 HELD_OUT = ("cnn", "resnet", "physics")
+SIGNS = {"": "", "at most": "≤", "over": ">"}
 
 
 def _studies(folder: Path, names: Iterable[str] = SUITE) -> Mapping[str, Tuned]:
@@ -58,17 +59,17 @@ def plain_scores(folder: Path) -> Table:
     return Table(["Workload", "Test score", PLAIN, *PLAIN_RIVALS], rows)
 
 
-def _short(share: Share | None) -> str:
-    return str(share or MISSING).replace("at most ", "≤").replace("over ", ">")
+def _short(share: Estimate | None) -> str:
+    return f"{SIGNS[share.bound]}{share.value:.2f}" if share else MISSING
 
 
-def geometric_mean(shares: Sequence[Share | None]) -> Share | None:
+def geometric_mean(shares: Sequence[Estimate | None]) -> Estimate | None:
     """It is a bound if any share is one. Bounds in both directions leave it unknown."""
     known = [share for share in shares if share]
     bounds = {share.bound for share in known} - {""}
     if len(known) < len(shares) or len(bounds) > 1:
         return None
-    return Share(float(np.exp(np.mean(np.log([share.value for share in known])))), *bounds)
+    return Estimate(float(np.exp(np.mean(np.log([share.value for share in known])))), *bounds)
 
 
 def main(data_dir: Path | None = None, out: Path = Path("results/suite")) -> None:

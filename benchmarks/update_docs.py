@@ -16,8 +16,9 @@ import nanogpt
 import paper_tables
 import suite
 from nrmsprop_bench import files, records, report
-from nrmsprop_bench.report import compare, curves, speed
+from nrmsprop_bench.report import compare, curves, speed, tune
 from nrmsprop_bench.report.document import Table
+from nrmsprop_bench.report.tuned import Tuned
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks/results"
@@ -40,17 +41,6 @@ def _score(run: records.RunRecord, others: Sequence[records.RunRecord]) -> str:
     return "diverged" if score is None else f"{score:.{curves.digits(others, 'test')}f}"
 
 
-def rates(folder: Path) -> Table:
-    """One comparison at each rate."""
-    studies = sorted(
-        map(compare.read, folder.iterdir()), key=lambda runs: runs[0].config.learning_rate
-    )
-    columns = [[_score(run, runs) for run in runs] for runs in studies]
-    header = [f"Rate {runs[0].config.learning_rate:g}" for runs in studies]
-    names = [run.config.optimizer for run in studies[0]]
-    return Table(["Optimizer", *header], list(zip(names, *columns, strict=True)))
-
-
 def _speed(folder: Path) -> speed.Json:
     return files.read_json(folder / "speed.json")
 
@@ -63,12 +53,12 @@ TABLES: dict[str, Callable[[Path], Table]] = {
     "paper-long": paper_tables.long_runs,
     "paper-short": paper_tables.short_runs,
     "patterns": paper_tables.pattern_sets,
-    "rates": rates,
     "speed-matrices": lambda folder: speed.matrices_table(_speed(folder)["matrices"]),
     "speed-pairs": lambda folder: speed.pairs_table(_speed(folder)),
     "speed-step": lambda folder: speed.step_table(_speed(folder)["training"]),
     "suite": suite.summary,
     "suite-plain": suite.plain_scores,
+    "tune": lambda folder: tune.summary(Tuned.read(folder)),
 }
 
 

@@ -149,23 +149,27 @@ def test_nanogpt_s_optimizer_spares_the_norms_and_ends_at_a_tenth_of_its_rate():
 
 
 def test_lengths_are_tried_until_two_straddle_nanogpt_s_loss(monkeypatch):
-    losses, forms = {}, []
+    runs, forms = [], []
 
     def compare(workload, optimizers, steps, **settings):
-        losses[steps] = 1.88 * (steps / needed) ** -0.1
         forms.append(optimizers["muon"].keywords)
-        return mock.Mock(records=[mock.Mock(final_score=lambda _: losses[steps])])
+        for seed in range(3):  # The first seed alone would stop at other lengths.
+            loss = 1.88 * (steps / needed) ** -0.1 + 0.05 * (seed - 1)
+            run = mock.Mock(status="finished", total_steps=steps, metric=workload.metric)
+            run.config.seed, run.final_score.return_value = seed, loss
+            runs.append(run)
+        return mock.Mock(records=runs[-3:])
 
     monkeypatch.setattr("nrmsprop_bench.compare", compare)
     nanogpt, workload = script("nanogpt"), toy.line(outer_layers=lambda _: True)
     winner = mock.Mock(optimizer="muon", form="beta=0.9+outer_layers_on_adamw")
     for needed, lengths in {400: [700, 500, 350], 1200: [700, 1000, 1400]}.items():
-        losses.clear()
+        runs.clear()
         nanogpt["straddle"](winner, workload, Path("out"))
-        assert list(losses) == lengths
-        assert nanogpt["steps_to_target"](losses) == pytest.approx(needed)
+        assert [run.total_steps for run in runs[::3]] == lengths
+        assert nanogpt["steps_to_target"](runs) == pytest.approx(needed)
     assert forms[0] == {"beta": 0.9, "to_adamw": True}
-    assert nanogpt["steps_to_target"]({700: 1.9, 1000: 1.89}) is None
+    assert nanogpt["steps_to_target"](runs[:6]) is None
 
 
 def test_the_trace_of_the_printed_rule_agrees_with_its_equations(monkeypatch):
@@ -207,8 +211,10 @@ def test_the_samples_of_a_workload_learn(page, monkeypatch):
 
 
 def has_settings(command, settings):
-    """On a published set the defaults are mlp, 10 epochs and a batch of 128."""
+    """On a published image set the defaults are mlp, 10 epochs and a batch of 128."""
     defaults = {"model": "mlp", "batch_size": 128, "epochs": None if command.steps else 10}
+    if command.model in language.MODELS:
+        defaults["batch_size"] = 12
     flags = {key: defaults.get(key) if x is None else x for key, x in vars(command).items()}
     flags |= {"optimizers": set(command.optimizers), "seeds": set(command.seeds)}
     stated = flags.keys() & settings.keys() - {"score_every", "tokens"}
@@ -226,4 +232,5 @@ def test_a_published_comparison_has_its_command_in_the_docs(study):
     configs = [run.config for run in records.read_records(RESULTS / study / "runs")]
     settings["optimizers"] = {config.optimizer for config in configs}
     settings["seeds"] = {config.seed for config in configs}
-    assert any(has_settings(each, settings) for each in COMMANDS.values() if type(each) is Compare)
+    kind = {"compare": Compare, "tune": Tune}[settings["study"]]
+    assert any(has_settings(each, settings) for each in COMMANDS.values() if type(each) is kind)

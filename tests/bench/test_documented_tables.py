@@ -31,7 +31,7 @@ def test_the_docs_show_what_the_stored_records_hold(script):
 
 
 def test_a_table_is_set_off_from_the_text_after_it(script):
-    text = script["with_current_tables"]("<!-- table: rates wide -->\n\n| old |\nText\n")
+    text = script["with_current_tables"]("<!-- table: tune wide -->\n\n| old |\nText\n")
     assert text.endswith(" |\n\nText\n")
     assert "old" not in text
 

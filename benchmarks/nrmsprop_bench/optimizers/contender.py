@@ -17,7 +17,7 @@ from nrmsprop_bench.records import RunConfig
 from nrmsprop_bench.workload import Workload
 
 WARMUP_SHARE = 0.05
-OUTER_LAYERS = "outer_layers_on_adamw"
+_OUTER_LAYERS = "outer_layers_on_adamw"
 
 
 class Knobs(NamedTuple):
@@ -78,7 +78,7 @@ class Contender:
     def changes(self) -> list[str]:
         """What `tune` may change. A form is some of these, joined by `+`."""
         outer = self._workload.outer_layers and "to_adamw" in self._takes
-        return [*self._alternatives, *[OUTER_LAYERS] * bool(outer)]
+        return [*self._alternatives, *[_OUTER_LAYERS] * bool(outer)]
 
     def build(
         self, rate: ArrayLike, decay: ArrayLike, form: str | None = None
@@ -93,18 +93,23 @@ class Contender:
 
         return inner if own else optax.GradientTransformationExtraArgs(inner.init, update)
 
-    def _made(self, rate: ArrayLike, decay: ArrayLike, form: str | None) -> Any:
-        layout, outer = self._workload.layout, self._workload.outer_layers
-        offered: dict[str, Any] = {"weight_decay": decay}
-        if layout:
-            offered["weight_dimension_numbers"] = layout(self._params)
-        arguments = {name: value for name, value in offered.items() if name in self._takes}
+    def in_form(self, form: str | None) -> Callable[..., Any]:
+        """Its function from a rate to a transformation, with the changes of `form`."""
+        outer = self._workload.outer_layers
+        arguments: dict[str, Any] = {}
         for change in form.split("+") if form else ():
-            if outer and change == OUTER_LAYERS:
+            if outer and change == _OUTER_LAYERS:
                 arguments["to_adamw"] = outer(self._params)
             else:
                 arguments |= self._alternatives[change]
-        return self._factory(rate, **arguments)
+        return functools.partial(self._factory, **arguments)
+
+    def _made(self, rate: ArrayLike, decay: ArrayLike, form: str | None) -> Any:
+        offered: dict[str, Any] = {"weight_decay": decay}
+        if layout := self._workload.layout:
+            offered["weight_dimension_numbers"] = layout(self._params)
+        arguments = {name: value for name, value in offered.items() if name in self._takes}
+        return self.in_form(form)(rate, **arguments)
 
     @functools.cached_property
     def is_traceable(self) -> bool:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import itertools
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,14 +19,38 @@ from nrmsprop_bench.report import curves, statistics
 from nrmsprop_bench.report.statistics import MISSING
 
 
-class Share(NamedTuple):
-    """A ratio, or a bound on it where the schedules that were run do not straddle the target."""
+class Estimate(NamedTuple):
+    """A figure, or a bound on it where the schedules that were run do not straddle the target."""
 
     value: float
     bound: str = ""
 
     def __str__(self) -> str:
         return f"{self.bound} {self.value:.2f}".strip()
+
+
+def mean_ends(schedules: Mapping[int, Sequence[RunRecord]], split: str) -> dict[int, float]:
+    """The mean final score of each length of schedule on which no seed diverged."""
+    return {
+        steps: float(np.mean(list(curves.final_scores(runs, split).values())))
+        for steps, runs in schedules.items()
+        if all(run.status == "finished" for run in runs)
+    }
+
+
+def steps_to_reach(target: float, ends: Mapping[int, float], metric: Metric) -> Estimate:
+    """The length of a whole schedule that ends at `target`, from the `ends` of other lengths."""
+    # A loss or an error falls as a power of the steps, more nearly than as their logarithm.
+    is_positive = not metric.higher_is_better and min(target, *ends.values()) > 0
+    scale = math.log if is_positive else float
+    leads = {n: metric.sign * (scale(end) - scale(target)) for n, end in ends.items()}
+    if leads[max(leads)] < 0:
+        return Estimate(max(leads), "over")
+    for long, short in itertools.pairwise(sorted(leads, reverse=True)):
+        if leads[short] < 0:
+            part = leads[short] / (leads[short] - leads[long])
+            return Estimate(short * (long / short) ** part)
+    return Estimate(min(leads), "at most")
 
 
 @dataclass(frozen=True)
@@ -138,32 +163,18 @@ class Tuned:
         return [a[seed] - b[seed] for seed in sorted(a.keys() & b.keys())]
 
     def ends(self, optimizer: str) -> dict[int, float]:
-        """The mean final validation score of each whole schedule on which no seed diverged."""
-        return {
-            steps: float(np.mean(list(curves.final_scores(runs, "validation").values())))
-            for steps, runs in self.schedules(optimizer).items()
-            if all(run.status == "finished" for run in runs)
-        }
+        return mean_ends(self.schedules(optimizer), "validation")
 
-    def share_of_steps(self, ours: str, theirs: str) -> Share | None:
+    def share_of_steps(self, ours: str, theirs: str) -> Estimate | None:
         """The length of a whole schedule of ours that ends at their final score, over theirs."""
         full, ends = self.trials[0].total_steps, self.ends(ours)
         target = self.ends(theirs).get(full)
         if target is None or full not in ends:
             return None
-        # A loss or an error falls as a power of the steps, more nearly than as their logarithm.
-        is_positive = not self.metric.higher_is_better and min(target, *ends.values()) > 0
-        scale = math.log if is_positive else float
-        leads = {n: self.metric.sign * (scale(end) - scale(target)) for n, end in ends.items()}
-        if leads[full] < 0:
-            return Share(1, "over")
-        for long, short in itertools.pairwise(sorted(leads, reverse=True)):
-            if leads[short] < 0:
-                part = leads[short] / (leads[short] - leads[long])
-                return Share(short * (long / short) ** part / full)
-        return Share(min(leads) / full, "at most")
+        steps = steps_to_reach(target, ends, self.metric)
+        return steps._replace(value=steps.value / full)
 
-    def share_of_time(self, ours: str, theirs: str) -> Share | None:
+    def share_of_time(self, ours: str, theirs: str) -> Estimate | None:
         steps, seconds = self.share_of_steps(ours, theirs), self.step_seconds
         if steps is None or not {ours, theirs} <= seconds.keys():
             return None
