@@ -51,7 +51,7 @@ def straddle(winner: RunConfig, workload: Workload, out: Path) -> None:
             score_every=steps,
             out=out / f"{name}-{steps}",
         ).records
-        return any(loss <= TARGET for loss in mean_ends({steps: runs}, "test").values())
+        return any(loss <= TARGET for loss in mean_ends(runs, "test").values())
 
     at_first = reaches(FIRST)
     for steps in SHORTER if at_first else LONGER:
@@ -61,14 +61,9 @@ def straddle(winner: RunConfig, workload: Workload, out: Path) -> None:
 
 def steps_to_target(runs: Sequence[RunRecord]) -> float | None:
     """`None` unless the mean losses of two lengths straddle it."""
-    losses = _losses(runs)
+    losses = mean_ends(runs, "test")
     steps = steps_to_reach(TARGET, losses, runs[0].metric) if losses else None
     return steps.value if steps and not steps.bound else None
-
-
-def _losses(runs: Sequence[RunRecord]) -> dict[int, float]:
-    lengths = sorted({run.total_steps for run in runs})
-    return mean_ends({n: [run for run in runs if run.total_steps == n] for n in lengths}, "test")
 
 
 def _rounded(steps: float | None) -> str:
@@ -83,13 +78,14 @@ def table(folder: Path) -> Table:
     rows = []
     for name in OPTIMIZERS:
         runs = by_optimizer[name]
+        losses = mean_ends(runs, "test")
         steps, seeds = steps_to_target(runs), sorted({run.config.seed for run in runs})
         by_seed = (steps_to_target([r for r in runs if r.config.seed == seed]) for seed in seeds)
         rows.append(
             [
                 search.label(name),
                 f"{search.winners[name].config.learning_rate:g}",
-                "; ".join(f"{length:,}: {loss:.3f}" for length, loss in _losses(runs).items()),
+                "; ".join(f"{length:,}: {loss:.3f}" for length, loss in losses.items()),
                 _rounded(steps),
                 "; ".join(map(_rounded, by_seed)),
                 f"{steps * search.step_seconds[name]:.0f}" if steps else MISSING,

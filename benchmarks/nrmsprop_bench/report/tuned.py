@@ -29,13 +29,14 @@ class Estimate(NamedTuple):
         return f"{self.bound} {self.value:.2f}".strip()
 
 
-def mean_ends(schedules: Mapping[int, Sequence[RunRecord]], split: str) -> dict[int, float]:
-    """The mean final score of each length of schedule on which no seed diverged."""
-    return {
-        steps: float(np.mean(list(curves.final_scores(runs, split).values())))
-        for steps, runs in schedules.items()
-        if all(run.status == "finished" for run in runs)
-    }
+def mean_ends(runs: Sequence[RunRecord], split: str) -> dict[int, float]:
+    """The mean final score at each length on which no seed diverged, shortest first."""
+    ends = {}
+    for steps in sorted({run.total_steps for run in runs}):
+        seeds = [run for run in runs if run.total_steps == steps]
+        if all(run.status == "finished" for run in seeds):
+            ends[steps] = float(np.mean(list(curves.final_scores(seeds, split).values())))
+    return ends
 
 
 def steps_to_reach(target: float, ends: Mapping[int, float], metric: Metric) -> Estimate:
@@ -103,22 +104,21 @@ class Tuned:
         winner = self.winners[optimizer].config
         return search.open_sides(winner, self.trials_of(optimizer), self.hold_decay)
 
-    def schedules(self, optimizer: str) -> dict[int, list[RunRecord]]:
-        """The reruns of today's winner, by their steps, shortest first."""
-        found: dict[int, list[RunRecord]] = {}
-        if winner := self.winners.get(optimizer):
-            for run in sorted(self.reruns, key=lambda run: run.total_steps):
-                same: dict[str, Any] = {
-                    "seed": winner.config.seed,
-                    "scoring": winner.config.scoring,
-                }
-                config = dataclasses.replace(run.config.with_length(winner.config.length), **same)
-                if config == winner.config:
-                    found.setdefault(run.total_steps, []).append(run)
-        return found
+    def reruns_of(self, optimizer: str) -> list[RunRecord]:
+        """Those of today's winner, at every length."""
+        if optimizer not in self.winners:
+            return []
+        winner = self.winners[optimizer].config
+        same: dict[str, Any] = {"seed": winner.seed, "scoring": winner.scoring}
+        return [
+            run
+            for run in self.reruns
+            if dataclasses.replace(run.config.with_length(winner.length), **same) == winner
+        ]
 
     def runs_of(self, optimizer: str) -> list[RunRecord]:
-        return self.schedules(optimizer).get(self.trials[0].total_steps, [])
+        full = self.trials[0].total_steps
+        return [run for run in self.reruns_of(optimizer) if run.total_steps == full]
 
     def test_score(self, optimizer: str) -> str:
         runs = self.runs_of(optimizer)
@@ -163,7 +163,7 @@ class Tuned:
         return [a[seed] - b[seed] for seed in sorted(a.keys() & b.keys())]
 
     def ends(self, optimizer: str) -> dict[int, float]:
-        return mean_ends(self.schedules(optimizer), "validation")
+        return mean_ends(self.reruns_of(optimizer), "validation")
 
     def share_of_steps(self, ours: str, theirs: str) -> Estimate | None:
         """The length of a whole schedule of ours that ends at their final score, over theirs."""
