@@ -30,7 +30,8 @@ def metrics(confusion: Confusion) -> NDArray[np.float64]:
         average=None,
         zero_division=0,
     )
-    return np.where(confusion.any(axis=1), scores[:3], np.nan)
+    rows: NDArray[np.float64] = np.where(confusion.any(axis=1), scores[:3], np.nan)
+    return rows
 
 
 def most_confused(confusion: Confusion, names: Sequence[str]) -> str:
