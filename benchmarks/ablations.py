@@ -5,14 +5,10 @@ python benchmarks/ablations.py STUDY [--data-dir DIR] [--out DIR]
 
 import dataclasses
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
-from unittest import mock
 
-import jax
-import jax.numpy as jnp
 import tyro
 
 from nrmsprop_bench import Workload, compare, process
@@ -34,21 +30,6 @@ def fashion(model: str, epochs: int) -> Case:
 def from_suite(name: str, rate: float) -> Case:
     settings = {"learning_rate": rate, "weight_decay": 0.1, "schedule": "cosine"}
     return Case(SUITE[name], {**settings, "score_every": 10**6})
-
-
-def adam_s_moment(c: Any, x: jax.Array, mu: jax.Array, nu: jax.Array) -> tuple[jax.Array, ...]:
-    """The kernel with the mean of x² in place of s."""
-    mu, nu = mu + c.mu_rate * (x - mu), nu + c.nu_rate * (x**2 - nu)
-    root = jnp.sqrt(c.nu_weight * nu + c.eps_root) + c.eps
-    return (c.mu_weight * mu + c.gradient_weight * x) / root, mu, nu
-
-
-# The library has no switch for these parts, so their variants replace a name in it.
-REPLACED: dict[str, dict[str, Any]] = {
-    "Adam's second moment": {"_matrix.update_leaf": adam_s_moment},
-    "full trust in the rest": {"_frame._REST_WEIGHT": 1.0, "_frame._REST_POWER": 0.0},
-    "quiet rows not damped": {"_frame._QUIET_BELOW": 1e-20},
-}
 
 
 def changes(name: str, *arguments: str) -> dict[str, Any]:
@@ -80,9 +61,10 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
     "soap": (
         {"autoencoder": from_suite("autoencoder", 0.012), "words": from_suite("words", 0.016)},
         {
-            **changes("nrmsprop_soap", "power=0.0"),
+            **changes(
+                "nrmsprop_soap", "power=0.0", "nesterov=False", "refresh_every=100", "rank=8"
+            ),
             "one direction a side": "nrmsprop_soap(max_side=1)",
-            **dict.fromkeys(REPLACED, "nrmsprop_soap"),
         },
     ),
 }
@@ -99,13 +81,7 @@ def main(
     for name, case in cases.items():
         workload = case.load(data_dir)
         workload = dataclasses.replace(workload, validation=None, test=workload.validation)
-        for label, spec in variants.items():
-            with ExitStack() as patches:
-                for target, value in REPLACED.get(label, {}).items():
-                    patches.enter_context(mock.patch(f"nrmsprop_optax.{target}", value))
-                    patches.callback(jax.clear_caches)
-                    jax.clear_caches()
-                compare(workload, {label: spec}, seeds=[0], out=out / study / name, **case.settings)
+        compare(workload, variants, seeds=[0], out=out / study / name, **case.settings)
 
 
 if __name__ == "__main__":

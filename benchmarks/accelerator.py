@@ -21,12 +21,11 @@ RESNET = (
 def main(data_dir: Path | None = None, out: Path = Path("results/accelerator")) -> None:
     """Each part has a process of its own, so that none holds the device's memory for the next."""
     out = out.expanduser()
-    # The suite's tolerances are float32's, and its workers share the device.
-    exact = {"JAX_DEFAULT_MATMUL_PRECISION": "highest", "XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
+    shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # The suite's workers share the device.
     tests = ["pytest", "-q", "-n", "auto", "--maxprocesses", "8", str(CONTRACT)]
     data = ["--data-dir", str(data_dir)] if data_dir else []
     parts = [
-        ([*tests, f"--junitxml={out / 'contract.xml'}"], {**exact, "XLA_FLAGS": ""}),
+        ([*tests, f"--junitxml={out / 'contract.xml'}"], {**shared, "XLA_FLAGS": ""}),
         (["nrmsprop_bench", *SPEED.split(), "--out", str(out / "speed")], {}),
         (["nrmsprop_bench", *RESNET.split(), *data, "--out", str(out / "resnet")], {}),
     ]

@@ -1,7 +1,7 @@
 """A leaf as a stack of matrices, and back. It depends on shapes alone."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import jax
@@ -27,22 +27,14 @@ class Layout(NamedTuple):
     def sides(self) -> tuple[int, ...]:
         return self.sizes[1:]
 
-    @property
-    def height(self) -> int:
-        """The rows of all its matrices together."""
-        return math.prod(self.sizes[:2])
-
-    def arranged(self, leaf: jax.Array) -> jax.Array:
-        return jnp.transpose(leaf, sum(self.axes, ()))
-
     def stack(self, leaf: jax.Array) -> jax.Array:
-        return self.arranged(leaf).reshape(self.sizes)
+        return jnp.transpose(leaf, sum(self.axes, ())).reshape(self.sizes)
 
     def unstack(self, stack: jax.Array) -> jax.Array:
         order = sum(self.axes, ())
         return stack.reshape([self.shape[axis] for axis in order]).transpose(np.argsort(order))
 
-    def partition(self, spec: jax.P) -> tuple[Any, ...]:
+    def partition(self, spec: Iterable[Any]) -> tuple[Any, ...]:
         """The mesh axes of the stack, the rows and the columns, given those of the leaf."""
         padded = [*spec, *[None] * len(self.shape)]
         # Of axes that are merged, only the first keeps its shards in one piece.
@@ -53,33 +45,38 @@ def of_leaves(params: Any, numbers: DimensionNumbers) -> list[Layout | None]:
     """A layout for each leaf, in flattened order, or `None` for one that is no real matrix."""
     leaves = jax.tree.leaves_with_path(params)
     if numbers is None or not leaves:
-        each = [_squarest(np.shape(leaf)) for _, leaf in leaves]
+        each = [_default(np.shape(leaf)) for _, leaf in leaves]
     else:
-        each = _broadcast(numbers, params)
+        each = broadcast("weight_dimension_numbers", numbers, params)
     return [_checked(*pair, own) for pair, own in zip(leaves, each, strict=True)]
 
 
-def _squarest(shape: tuple[int, ...]) -> MuonDimensionNumbers | None:
+def _default(shape: tuple[int, ...]) -> MuonDimensionNumbers | None:
+    """Scanned layers, experts and ensembles come first. Attention's (768, 12, 64) stays whole."""
+    is_stack = len(shape) == 3 and shape[0] < max(shape)
+    return MuonDimensionNumbers(1, 2) if is_stack else squarest(shape)
+
+
+def squarest(shape: tuple[int, ...]) -> MuonDimensionNumbers | None:
     if len(shape) < 2:
         return None
     cut = min(range(1, len(shape)), key=lambda n: max(math.prod(shape[:n]), math.prod(shape[n:])))
     return MuonDimensionNumbers(range(cut), range(cut, len(shape)))
 
 
-def _broadcast(numbers: DimensionNumbers, params: Any) -> list[Any]:
+def broadcast(name: str, prefix: Any, params: Any) -> list[Any]:
+    """A value for each leaf, from an argument that is a prefix tree or a function that gives one."""
     # A tree in the form of an Equinox model is callable too.
-    if callable(numbers) and jax.tree_util.all_leaves([numbers]):
-        numbers = numbers(params)
+    if callable(prefix) and jax.tree_util.all_leaves([prefix]):
+        prefix = prefix(params)
     structure: Any
     given, structure = jax.tree.flatten(
-        numbers, is_leaf=lambda x: x is None or isinstance(x, MuonDimensionNumbers)
+        prefix, is_leaf=lambda x: x is None or isinstance(x, MuonDimensionNumbers)
     )
     try:
         subtrees = structure.flatten_up_to(params)
     except ValueError as error:
-        raise ValueError(
-            f"weight_dimension_numbers does not match the parameters: {error}"
-        ) from error
+        raise ValueError(f"{name} does not match the parameters: {error}") from error
     return [own for own, tree in zip(given, subtrees, strict=True) for _ in jax.tree.leaves(tree)]
 
 

@@ -1,39 +1,19 @@
-"""NRMSProp in the leading eigendirections of each weight matrix."""
+"""NRMSProp whose second moment, for a matrix, is the product of its two sides' covariances."""
 
-import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
-import jax.numpy as jnp
-import numpy as np
 import optax
 from jax.typing import ArrayLike, DTypeLike
 
-from nrmsprop_optax import _checks, _layout, _matrix, _stacks
-from nrmsprop_optax._kernel import ScaleByNRMSPropState, initial_moments, update_leaf
+from nrmsprop_optax import _checks, _layout, _soap_tree
 from nrmsprop_optax._layout import DimensionNumbers
-from nrmsprop_optax._matrix import MatrixState, Settings
 from nrmsprop_optax._nrmsprop import Rule, checked_hyperparameters
-from nrmsprop_optax._numerics import chain_in_working_precision, saturating_cast
-from nrmsprop_optax._stacks import Stack
+from nrmsprop_optax._numerics import chain_in_working_precision
+from nrmsprop_optax._soap_tree import Hyperparameters, NRMSPropSoapState
 
 MAX_SIDE = 128
-_AGE_PER_WAIT = 10
-
-
-class NRMSPropSoapState(NamedTuple):
-    """State of `nrmsprop_soap`.
-
-    Attributes:
-        moments: NRMSProp's state, shaped like the parameters. For a matrix it is in its frames.
-        stacks: The rest, for each stack of matrices. `optax.tree.map_params` passes it over.
-        since_refresh: Updates since the frames last changed.
-    """
-
-    moments: ScaleByNRMSPropState
-    stacks: tuple[MatrixState, ...]
-    since_refresh: jax.Array
 
 
 def scale_by_nrmsprop_soap(
@@ -45,11 +25,11 @@ def scale_by_nrmsprop_soap(
     nesterov: bool = True,
     bounded: bool = True,
     mu_dtype: DTypeLike | None = None,
-    covariance_decay: ArrayLike = 0.85,
+    covariance_decay: ArrayLike = 0.8,
     refresh_every: ArrayLike = 10,
     max_side: int = MAX_SIDE,
     rank: int | None = None,
-    power: ArrayLike = 0.15,
+    power: ArrayLike = 0.2,
     rms: ArrayLike = 0.2,
     weight_dimension_numbers: DimensionNumbers = None,
 ) -> optax.GradientTransformationExtraArgs:
@@ -64,26 +44,26 @@ def scale_by_nrmsprop_soap(
         >>> import jax.numpy as jnp
         >>> from nrmsprop_optax import scale_by_nrmsprop_soap
         >>> scale = scale_by_nrmsprop_soap()
-        >>> grads = jnp.array([[3.0, -1.0], [0.5, 2.0]])
+        >>> grads = jnp.arange(1.0, 13.0).reshape(4, 3)
         >>> updates, _ = scale.update(grads, scale.init(grads))
         >>> print(f"{jnp.sqrt(jnp.mean(updates**2)):.2f}")
         0.20
     """
     rule = Rule(nesterov, bounded)
-    hyperparameters = checked_hyperparameters(b1, b2, eps, eps_root)
-    others = (
-        1 - _checks.decay("covariance_decay", covariance_decay),
-        _checks.non_negative("power", power),
-        _checks.non_negative("rms", rms),
+    hyperparameters = Hyperparameters(
+        checked_hyperparameters(b1, b2, eps, eps_root),
+        covariance_rate=1 - _checks.decay("covariance_decay", covariance_decay),
+        power=_checks.non_negative("power", power),
+        rms=_checks.non_negative("rms", rms),
+        refresh_every=_checks.positive_integer("refresh_every", refresh_every),
     )
-    refresh_every = _checks.positive_integer("refresh_every", refresh_every)
     _checks.non_negative("max_side", max_side)
     if rank is not None:
         _checks.positive_integer("rank", rank)
+        _checks.check_range("max_side", max_side, lambda x: x > 0, "above 0 when rank is given")
 
-    def stacks_of(params: optax.Params) -> tuple[Stack, ...]:
-        layouts = _layout.of_leaves(params, weight_dimension_numbers)
-        return _stacks.plan(jax.tree.leaves(params), layouts)
+    def layouts(params: optax.Params) -> _soap_tree.Layouts:
+        return tuple(_layout.of_leaves(params, weight_dimension_numbers))
 
     def init(params: optax.Params) -> NRMSPropSoapState:
         for name, size in {"max_side": max_side, "rank": rank}.items():
@@ -92,22 +72,8 @@ def scale_by_nrmsprop_soap(
                     f"{name} decides the shapes of the state, so it cannot be traced. "
                     "List it in the static_args of optax.inject_hyperparams."
                 )
-        moments = initial_moments(params, mu_dtype)
-        mus, nus = jax.tree.leaves(moments.mu), jax.tree.leaves(moments.nu)
-        sizes = (int(max_side), rank and int(rank))
-        states = tuple(
-            _stacks.initial(
-                stack,
-                nus[stack.leaves[0]],
-                _stacks.kept_directions(stack.layouts[0], *sizes),
-                mus[stack.leaves[0]].dtype,
-            )
-            for stack in (stacks_of(moments.mu) if sizes[0] else ())
-        )
-        # `optax.tree.map_params` matches the state against that of a tree without leaves. An
-        # empty array matches any tuple there, and an empty tuple would not.
-        stored: Any = states if nus else jnp.zeros(0)
-        return NRMSPropSoapState(moments, stored, jnp.zeros([], jnp.int32))
+        sizes = int(max_side), rank and int(rank)
+        return _soap_tree.initial(params, layouts(params), *sizes, mu_dtype)
 
     def update(
         updates: optax.Updates,
@@ -116,79 +82,9 @@ def scale_by_nrmsprop_soap(
         **extra_args: Any,
     ) -> Any:
         del params, extra_args
-        stacks = stacks_of(state.moments.mu) if len(state.stacks) else ()
-        return _update_tree(rule, stacks, hyperparameters, others, refresh_every, updates, state)
+        return _soap_tree.update(rule, layouts(state.moments.mu), hyperparameters, updates, state)
 
     return optax.GradientTransformationExtraArgs(init, update)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _update_tree(
-    rule: Rule,
-    stacks: tuple[Stack, ...],
-    hyperparameters: tuple[jax.Array, ...],
-    others: tuple[ArrayLike, ...],
-    refresh_every: ArrayLike,
-    gradients: optax.Updates,
-    state: NRMSPropSoapState,
-) -> tuple[optax.Updates, NRMSPropSoapState]:
-    count, since_refresh = optax.safe_increment(state.moments.count), state.since_refresh + 1
-    settings = Settings(rule(count.astype(float), *hyperparameters), *others)
-    # The covariances change fastest at the start, so the wait between refreshes grows with age.
-    due = since_refresh >= jnp.minimum(refresh_every, count // _AGE_PER_WAIT)
-
-    structure: Any = jax.tree.structure(state.moments.nu)
-    trees = (gradients, state.moments.mu, state.moments.nu)
-    leaves = list(zip(*map(structure.flatten_up_to, trees), strict=True))
-    stacked = {index for stack in stacks for index in stack.leaves}
-    for index, leaf in enumerate(leaves):
-        if index not in stacked and leaf[0] is not None:
-            leaves[index] = update_leaf(settings.coefficients, *leaf)
-    states = []
-    for stack, old in zip(stacks, state.stacks, strict=True) if stacks else ():
-        own = {index: leaves[index] for index in stack.leaves}
-        step = functools.partial(_update_stack, stack)
-        own, new = _stacks.keeping_shardings(step, own, old, settings, due)
-        states.append(new)
-        for index, leaf in own.items():
-            leaves[index] = leaf
-
-    updates, mu, nu = (structure.unflatten([leaf[n] for leaf in leaves]) for n in range(3))
-    moments = ScaleByNRMSPropState(count, mu, nu)
-    since_refresh = jnp.where(due, 0, since_refresh)
-    return updates, NRMSPropSoapState(moments, tuple(states) or state.stacks, since_refresh)
-
-
-def _update_stack(
-    stack: Stack, leaves: dict[int, Any], old: MatrixState, settings: Settings, due: jax.Array
-) -> Any:
-    """Maps each leaf's (gradient, μ, s) to its (update, μ, s), and steps the stack's state."""
-    filled = {
-        i: (jnp.zeros_like(nu) if g is None else g, mu, nu) for i, (g, mu, nu) in leaves.items()
-    }
-    g, mu, nu = (stack.join({i: leaf[n] for i, leaf in filled.items()}) for n in range(3))
-    old = old._replace(mu=_matrix.with_first(old.mu, mu), nu=_matrix.with_first(old.nu, nu))
-    update, new = jax.vmap(_matrix.step, (None, 0, 0))(settings, g, old)
-    # Under `vmap`, a `cond` would refresh at every step. A loop runs only when some member is due.
-    _, new = jax.lax.while_loop(
-        lambda carry: carry[0],
-        lambda carry: (jnp.array(False), jax.vmap(_matrix.refreshed)(carry[1])),
-        (due, new),
-    )
-    given = np.repeat([leaves[index][0] is not None for index in stack.leaves], stack.counts)
-    if not given.all():  # A `None` gradient leaves its state as it is.
-        new = jax.vmap(optax.tree.where)(given, new, old)
-
-    parts = stack.split(update, new.mu[0][0], new.nu[0][0])
-    results = {
-        i: (None if g is None else saturating_cast(parts[i][0], g.dtype), *parts[i][1:])
-        for i, (g, _, _) in leaves.items()
-    }
-    without: dict[str, Any] = {
-        "mu": _matrix.with_first(new.mu, None),
-        "nu": _matrix.with_first(new.nu, None),
-    }
-    return results, new._replace(**without)
 
 
 def nrmsprop_soap(
@@ -203,11 +99,11 @@ def nrmsprop_soap(
     mu_dtype: DTypeLike | None = None,
     weight_decay: optax.ScalarOrSchedule = 0.0,
     mask: Any | Callable[[optax.Params], Any] | None = None,
-    covariance_decay: ArrayLike = 0.85,
+    covariance_decay: ArrayLike = 0.8,
     refresh_every: ArrayLike = 10,
     max_side: int = MAX_SIDE,
     rank: int | None = None,
-    power: ArrayLike = 0.15,
+    power: ArrayLike = 0.2,
     rms: ArrayLike = 0.2,
     weight_dimension_numbers: DimensionNumbers = None,
 ) -> optax.GradientTransformationExtraArgs:

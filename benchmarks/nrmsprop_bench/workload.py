@@ -61,6 +61,8 @@ class Workload:
         train: A pytree of arrays with examples on the first axis, or an `OnDemand`.
         validation: Likewise. `tune` needs it, and chooses on it.
         test: Likewise.
+        frozen: A pytree of arrays that are not trained, such as pretrained weights. `loss` and
+            `settle` get it as the keyword `frozen`. All runs share one copy, and none stores it.
         metric: The figure that ranks the runs. By default the mean loss.
         init_state: `key -> state`, for what is updated without gradients, as in BatchNorm.
         settle: `(params, batch, state) -> state` with the statistics of that batch alone. Scores
@@ -87,9 +89,10 @@ class Workload:
     train: Any = None
     validation: Any = None
     test: Any = None
+    frozen: Any = None
     metric: Metric = field(default_factory=Metric)
     init_state: Callable[[jax.Array], Any] | None = None
-    settle: Callable[[Any, Any, Any], Any] | None = None
+    settle: Callable[..., Any] | None = None
     augment: Callable[[Any, jax.Array], Any] | None = None
     class_names: Sequence[str] = ()
     layout: Callable[[Any], Any] | None = None

@@ -3,9 +3,13 @@
 import json
 from pathlib import Path
 
+import jax
+import jax.numpy as jnp
+import pytest
+
 from command import run
 from nrmsprop_bench.report import speed
-from nrmsprop_bench.timing import clock, matrices
+from nrmsprop_bench.timing import clock, kernels, matrices
 from nrmsprop_bench.workloads.images import timing
 
 
@@ -28,11 +32,36 @@ def test_the_study_reports_the_bytes_of_each_optimizer():
     assert "| nrmsprop ÷ optax.nadam |" in Path("out/report.md").read_text("utf-8")
 
 
-def test_soap_is_measured_beside_muon():
-    rows = speed.matrices_table(matrices.measure([(8, 8)], leaves=2, rounds=1)).rows
-    states = {row[0]: float(row[3]) for row in rows}
-    assert states["optax.contrib.muon"] == 0.5
-    assert 1 < states["nrmsprop_soap"] < 2
+def test_ours_are_measured_beside_muon(monkeypatch):
+    monkeypatch.setattr(matrices, "TWINS", [(8, 4)] * 2)
+    monkeypatch.setattr(matrices, "DISTINCT_SHAPES", [(4,)])
+    measured = matrices.measure_all({"small": [(2, 8, 8)]}, leaves=0, rounds=1)
+    small, sharded = measured["updates"].values()
+    assert [small[name]["waits"] for name in ("optax.contrib.muon", "nrmsprop_soap")] == [0, 1.1]
+    assert sharded["optax.adam"]["bytes"] < small["optax.adam"]["bytes"] / 4
+    assert speed.matrices_table(measured).rows[1][4] == "0.52"
+
+
+def test_kernels_and_bytes_are_counted_through_loops_and_branches():
+    def work(function):
+        program = jax.jit(function, donate_argnums=0).lower(jnp.ones(1000)).compile().as_text()
+        return kernels.count(program, branch_share=0.1)
+
+    def branch(x):
+        return jax.lax.while_loop(lambda c: c[0], lambda c: (False, jnp.sin(c[1])), (x[0] > 0, x))[1]
+
+    assert work(lambda x: jnp.sin(x) + 1) == (1, 8000, 0)
+    loop = work(lambda x: jax.lax.fori_loop(0, 7, lambda _, x: jnp.sin(x), x))
+    assert (loop.bytes, loop.waits) == (pytest.approx(7 * 8000, rel=0.01), 0)
+    assert work(branch)[1:] == (pytest.approx(800, rel=0.05), 1.1)
+
+
+def test_a_study_in_format_2_still_reports_muon():
+    times = {"optax.adam": [0.007], "optax.contrib.muon": [0.8]}
+    sizes = {"optax.adam": 8, "optax.contrib.muon": 4}
+    old = {"seconds": times, "state_bytes": sizes, "leaves": 2, "compile_seconds": times}
+    rows = speed.matrices_table(speed.beside_muon({"matrices": old})).rows
+    assert rows[1][1:6] == ["optax.contrib.muon", "800.0", "1.00", "0.50", "–"]
 
 
 def test_the_training_step_and_its_loop_are_measured():

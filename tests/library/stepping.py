@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 
 
 def run(optimizer, gradients, params=None, values=None, update=None):
@@ -15,6 +16,19 @@ def run(optimizer, gradients, params=None, values=None, update=None):
         step, state = update(gradient, state, params, value=value)
         updates.append(step)
     return updates, state
+
+
+def train(optimizer, loss, params, steps):
+    """The parameters after descending `loss(params, key)`, and every update."""
+
+    def step(carry, key):
+        params, state = carry
+        updates, state = optimizer.update(jax.grad(loss)(params, key), state, params)
+        return (optax.apply_updates(params, updates), state), updates
+
+    keys = jax.random.split(jax.random.key(0), steps)
+    (params, _), updates = jax.lax.scan(step, (params, optimizer.init(params)), keys)
+    return params, updates
 
 
 def normal(shape, count, dtype=np.float32, seed=0):

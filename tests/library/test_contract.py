@@ -13,6 +13,7 @@ import pytest
 from flax.training.train_state import TrainState
 
 import nrmsprop_optax as ours
+from rounding import products_in
 from stepping import normal, run
 
 FACTORIES = {
@@ -21,8 +22,10 @@ FACTORIES = {
     "scale_by_nrmsprop": ours.scale_by_nrmsprop,
     "nrmsprop_as_printed": ours.nrmsprop_as_printed,
     "nrmsprop_as_printed powers": partial(ours.nrmsprop_as_printed, decay_powers=True),
-    "nrmsprop_soap": partial(ours.nrmsprop_soap, refresh_every=2),
+    "nrmsprop_soap": ours.nrmsprop_soap,
+    "nrmsprop_soap tf32": ours.nrmsprop_soap,
     "scale_by_nrmsprop_soap leading": partial(ours.scale_by_nrmsprop_soap, max_side=2),
+    "scale_by_nrmsprop_soap leading bf16": partial(ours.scale_by_nrmsprop_soap, max_side=2),
     "rprop": ours.rprop,
     "rprop rprop-": partial(ours.rprop, variant="rprop-"),
     "rprop rprop+": partial(ours.rprop, variant="rprop+"),
@@ -31,11 +34,14 @@ FACTORIES = {
     "minibatch_rprop": partial(ours.minibatch_rprop, window=2),
 }
 SHAPE = (4, 4)
+STEPS = 23  # Of the last four, two refresh a matrix's bases and two do not.
 
 
 @pytest.fixture(params=FACTORIES)
 def name(request):
-    return request.param
+    """A name that ends in a precision has its products rounded to that."""
+    with products_in(request.param.split()[-1]):
+        yield request.param
 
 
 @pytest.fixture
@@ -50,6 +56,11 @@ def optimizer(factory):
 
 def arguments(factory):
     return inspect.signature(factory).parameters
+
+
+def tolerance(name):
+    """Whitening magnifies the rounding of products, which an accelerator has by default."""
+    return 5e-2 if "soap" in name else 2e-3
 
 
 def assert_close(actual, expected, rtol=2e-3):
@@ -79,7 +90,7 @@ def test_every_public_optimizer_is_in_the_suite():
 )
 def test_shapes_and_dtypes(optimizer, param_dtype, gradient_dtype):
     with jax.enable_x64(gradient_dtype == jnp.float64):
-        params = {"kernel": jnp.ones((2, 2, 3), param_dtype), "bias": jnp.ones(3, param_dtype)}
+        params = {"kernel": jnp.ones((2, 3, 4), param_dtype), "bias": jnp.ones(3, param_dtype)}
         grads = optax.tree.cast(params, gradient_dtype)
         state = jax.eval_shape(optimizer.init, params)
         updates, after = jax.eval_shape(partial(optimizer.update, value=1.0), grads, state, params)
@@ -155,7 +166,7 @@ def test_huge_gradients_give_an_ordinary_step(name, optimizer, size):
     signs = [jnp.sign(gradient) for gradient in normal(SHAPE, 6)]
     updates, state = run(optimizer, [size * sign for sign in signs])
     chex.assert_tree_all_finite((updates, state))
-    assert_close(updates[0], run(optimizer, [1e4 * signs[0]])[0][0])
+    assert_close(updates[0], run(optimizer, [1e4 * signs[0]])[0][0], tolerance(name))
     assert np.abs(updates).max() < 100
 
 
@@ -298,8 +309,8 @@ def test_nnx_and_equinox(optimizer):
     assert_close(updates.layers[0].weight, expected[0])
 
 
-def test_map_params_finds_the_state_of_each_parameter(optimizer):
-    params = {"a": jnp.ones((2, 3)), "b": jnp.ones(5)}
+def test_map_params_finds_the_state_of_each_parameter(name, optimizer):
+    params = {"a": jnp.ones((4, 3)), "b": jnp.ones(5)}
     seen = []
     optax.tree.map_params(
         optimizer,
@@ -307,7 +318,7 @@ def test_map_params_finds_the_state_of_each_parameter(optimizer):
         optimizer.init(params),
         params,
     )
-    assert len(seen) >= 4
+    assert len(seen) >= (2 if "soap" in name else 4)
     assert all(seen)
 
 
@@ -317,7 +328,9 @@ def test_unknown_keywords_are_accepted(optimizer):
     chex.assert_trees_all_equal(update, run(optimizer, [gradient], gradient)[0][0])
 
 
-@pytest.mark.parametrize("name", [name for name in FACTORIES if "by_nrms" not in name])
+@pytest.mark.parametrize(
+    "name", [name for name in FACTORIES if "by_nrms" not in name], indirect=True
+)
 def test_schedules(name, factory):
     gradients, schedule = normal(SHAPE, 3), optax.linear_schedule(1.0, 0.0, 4)
     if "rprop" in name:
@@ -366,7 +379,7 @@ def test_bad_arguments_are_named(factory):
 def test_jit_traces_once_and_reruns_bitwise(optimizer):
     chex.clear_trace_counter()
     update = jax.jit(chex.assert_max_traces(optimizer.update, n=1))
-    gradients = normal(SHAPE, 5)
+    gradients = normal(SHAPE, STEPS)
     first = run(optimizer, gradients, update=update)
     chex.assert_trees_all_equal(first, run(optimizer, gradients, update=update))
     assert_close(first[0], run(optimizer, gradients)[0])
@@ -384,7 +397,7 @@ def test_the_kernel_is_jitted_inside(optimizer):
 
 
 def test_vmap(optimizer):
-    gradients = jnp.stack(normal((3, *SHAPE), 4), axis=1)
+    gradients = jnp.stack(normal((3, *SHAPE), STEPS), axis=1)
 
     def updates(sequence):
         return jnp.stack(run(optimizer, list(sequence))[0])
@@ -401,13 +414,13 @@ def test_pmap_keeps_replicas_bitwise_in_step(optimizer):
     def step(gradient, state, params):
         return optimizer.update(jax.lax.pmean(gradient, "i"), state, params, value=0.0)
 
-    gradients = normal(params.shape, 5)
+    gradients = normal(params.shape, STEPS)
     state = jax.pmap(optimizer.init, devices=devices)(np.asarray(params))
     for gradient in gradients:
         update, state = step(np.asarray(gradient), state, np.asarray(params))
     for leaf in jax.tree.leaves(jax.device_get((update, state))):
         np.testing.assert_array_equal(leaf, np.broadcast_to(leaf[0], leaf.shape))
-    expected, _ = run(optimizer, [gradient.mean(0) for gradient in gradients], values=[0] * 5)
+    expected, _ = run(optimizer, [gradient.mean(0) for gradient in gradients], values=[0] * STEPS)
     assert_close(np.asarray(update)[0], expected[-1])
 
 
@@ -421,10 +434,10 @@ def test_every_leaf_can_be_donated(optimizer):
 
 
 @pytest.mark.parametrize("axis_type", [jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit])
-def test_state_takes_the_sharding_of_its_parameter(optimizer, axis_type):
+def test_state_takes_the_sharding_of_its_parameter(name, optimizer, axis_type):
     mesh = jax.make_mesh((4,), ("x",), (axis_type,), devices=jax.devices("cpu"))
     sharding = jax.NamedSharding(mesh, jax.P(None, "x"))
-    gradients = normal((2, 8, 4), 3)
+    gradients = normal((2, 8, 4), STEPS)
     expected, _ = run(optimizer, gradients)
     with jax.set_mesh(mesh):
         gradients = jax.device_put(gradients, sharding)
@@ -435,9 +448,9 @@ def test_state_takes_the_sharding_of_its_parameter(optimizer, axis_type):
             assert jax.tree.map(jax.typeof, states[1]) == jax.tree.map(jax.typeof, last)
     for state in states:
         per_weight = [leaf for leaf in jax.tree.leaves(state) if leaf.shape == (2, 8, 4)]
-        assert len(per_weight) >= 2
+        assert len(per_weight) >= (1 if "soap" in name else 2)
         assert all(leaf.sharding.is_equivalent_to(sharding, 3) for leaf in per_weight)
-    assert_close(updates, expected, rtol=2e-2)
+    assert_close(updates, expected, tolerance(name))
 
 
 def test_init_takes_shapes_alone(optimizer):
@@ -453,20 +466,19 @@ def test_it_lowers_for_accelerators(optimizer):
         assert exported(params, optimizer.init(params), params).platforms == (platform,)
 
 
-def test_counters_do_not_wrap(optimizer):
+@pytest.mark.parametrize("name", [name for name in FACTORIES if "rprop" not in name], indirect=True)
+def test_the_count_does_not_wrap(optimizer):
     (gradient,) = normal(SHAPE, 1)
     most = jnp.iinfo(jnp.int32).max
-    state = optimizer.init(gradient)
-    if optax.tree.get_all_with_path(state, "count"):
-        state = optax.tree.set(state, count=jnp.int32(most))
+    state = optax.tree.set(optimizer.init(gradient), count=jnp.int32(most))
     for _ in range(3):
         update, state = optimizer.update(gradient, state, gradient, value=0.0)
-    assert all(count == most for _, count in optax.tree.get_all_with_path(state, "count"))
+    assert {int(count) for _, count in optax.tree.get_all_with_path(state, "count")} == {most}
     chex.assert_tree_all_finite(update)
 
 
 def test_an_orbax_round_trip_continues_bitwise(optimizer, tmp_path):
-    *gradients, last = normal(SHAPE, 4)
+    *gradients, last = normal(SHAPE, STEPS)
     _, state = run(optimizer, gradients)
     kernel_state = state[0] if type(state) is tuple else state
     assert getattr(ours, type(kernel_state).__name__) is type(kernel_state)

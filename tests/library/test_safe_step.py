@@ -3,23 +3,12 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 import pytest
 
 import nrmsprop_optax as ours
+from stepping import train
 
 FAMILY = [ours.nrmsprop, ours.nrmspropw, ours.nrmsprop_soap]
-
-
-def train(optimizer, loss, params, steps):
-    def step(carry, key):
-        params, state = carry
-        updates, state = optimizer.update(jax.grad(loss)(params, key), state, params)
-        return (optax.apply_updates(params, updates), state), updates
-
-    keys = jax.random.split(jax.random.key(0), steps)
-    (params, _), updates = jax.lax.scan(step, (params, optimizer.init(params)), keys)
-    return params, updates
 
 
 def constant_feature(log_scale, key):
@@ -46,6 +35,18 @@ def test_a_steady_gradient_moves_a_weight_at_the_rate(factory, loss):
     assert not abs(unbounded[0]) < 80
 
 
+@pytest.mark.parametrize("max_side", [2, 128], ids=["leading", "whole"])
+@pytest.mark.parametrize("loss", [constant_feature, entropy_bonus, a_solved_task])
+def test_a_steady_gradient_moves_a_matrix_by_no_more_than_its_fixed_length(loss, max_side):
+    def of_rows(params, key):
+        return jax.vmap(loss)(params, jax.random.split(key, 3)).sum()
+
+    optimizer = ours.nrmsprop_soap(1e-3, max_side=max_side)
+    params, updates = train(optimizer, of_rows, jnp.zeros((3, 4)), 8000)
+    assert np.sqrt(np.mean(updates**2, axis=(1, 2))).max() == pytest.approx(0.2e-3, rel=1e-3)
+    assert abs(params[:, 0]).min() > 1
+
+
 @pytest.mark.parametrize("b1", [1e-8, 0.01, 0.5, 0.9])
 def test_noise_gives_steps_of_the_order_of_the_rate(b1):
     def noise(params, key):
@@ -56,7 +57,7 @@ def test_noise_gives_steps_of_the_order_of_the_rate(b1):
 
 
 @pytest.mark.parametrize("factory", [ours.nrmsprop, ours.nrmsprop_soap])
-@pytest.mark.parametrize("shape", [(3,), (3, 2)])
+@pytest.mark.parametrize("shape", [(3,), (3, 3)])
 def test_without_a_w_in_its_name_it_decays_nothing(factory, shape):
     params, _ = train(factory(), lambda params, _: 0 * params.sum(), jnp.ones(shape), 3)
     np.testing.assert_array_equal(params, 1)

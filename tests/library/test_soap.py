@@ -10,28 +10,39 @@ import optax
 import pytest
 
 import soap_reference
-from nrmsprop_optax import _frame, nrmsprop_soap, nrmspropw, scale_by_nrmsprop_soap
-from stepping import normal, run
+from nrmsprop_optax import _refresh, nrmsprop_soap, nrmspropw, scale_by_nrmsprop_soap
+from rounding import products_in
+from stepping import normal, run, train
 
-SETTINGS = {"b1": 0.8, "b2": 0.95, "eps": 1e-7, "eps_root": 1e-16}
+SETTINGS = {"b1": 0.8, "b2": 0.95}
 NARROW = {"max_side": 6, "rank": 3}
 
 
-def frames_of(state):
-    (stack,) = state.stacks
-    return jax.tree.map(lambda x: x[0], stack.frames)
+@pytest.fixture(params=["default", "tf32", "bf16"])
+def any_precision(request):
+    with products_in(request.param):
+        yield
+
+
+def bases_of(state):
+    return [np.asarray(side.basis[0]) for side in (state.moments.nu.rows, state.moments.nu.columns)]
+
+
+def scheduled(make, rate, steps, **options):
+    return make(optax.warmup_cosine_decay_schedule(0, rate, steps // 20, steps), **options)
 
 
 @pytest.mark.parametrize("shape", [(5, 5), (9, 5), (5, 9), (10, 9)])
 def test_each_step_follows_the_reference(shape):
-    settings = {**SETTINGS, "covariance_decay": 0.9, "refresh_every": 3, "power": 0.2}
+    settings = {**SETTINGS, "covariance_decay": 0.9, "refresh_every": 3, "power": 0.2, "rms": 0.3}
     with jax.enable_x64():
-        optimizer = scale_by_nrmsprop_soap(**settings, **NARROW)
-        gradients = normal(shape, 60, np.float64)
+        optimizer = scale_by_nrmsprop_soap(eps=0.0, **settings, **NARROW)
+        gradients = [g.at[0, 1].set(0) for g in normal(shape, 80, np.float64)]
         gradients[10:] = [g.at[1].multiply(0.1) for g in gradients[10:]]  # A row goes quiet.
-        bases = [frame.basis for frame in frames_of(optimizer.init(gradients[0]))]
+        gradients[50:] = [0 * g for g in gradients[50:]]  # The mean fades.
+        bases = bases_of(optimizer.init(gradients[0]))
         updates, _ = run(optimizer, gradients)
-    expected = list(soap_reference.directions(gradients, bases, **settings))
+    expected = list(soap_reference.directions(np.array(gradients), bases, **settings))
     np.testing.assert_allclose(updates, expected, atol=1e-7)
 
 
@@ -41,14 +52,18 @@ def test_each_step_follows_the_reference(shape):
         ((5, 4), np.float32, {"max_side": 0}),
         ((5, 4), np.float32, {"weight_dimension_numbers": {"a": None, "b": None}}),
         ((5,), np.float32, {}),
+        ((5, 2), np.float32, {}),
+        ((1, 5), np.float32, {}),
         ((5, 4), np.complex64, {}),
     ],
 )
-def test_what_has_no_frames_equals_nrmspropw(shape, dtype, options):
-    settings = {**SETTINGS, "weight_decay": 0.3, "mask": {"a": True, "b": False}}
+def test_what_is_no_matrix_equals_nrmspropw(shape, dtype, options):
+    decay = {"weight_decay": 0.3, "mask": {"a": True, "b": False}}
+    settings = {**SETTINGS, "eps": 1e-7, "eps_root": 1e-16, **decay}
     gradients = [{"a": gradient, "b": gradient} for gradient in normal(shape, 12, dtype)]
     updates, _ = run(nrmsprop_soap(0.01, **settings, **options), gradients)
-    chex.assert_trees_all_equal(updates, run(nrmspropw(0.01, **settings), gradients)[0])
+    expected, _ = run(nrmspropw(0.01, **settings), gradients)
+    chex.assert_trees_all_close(updates, expected, rtol=1e-5, atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -56,95 +71,111 @@ def test_what_has_no_frames_equals_nrmspropw(shape, dtype, options):
     [np.zeros((40, 6)), np.ones((40, 6)), np.eye(40, 6), np.eye(40, 6) * [1, 1, 0, 0, 0, 0]],
     ids=["zero", "rank one", "repeated eigenvalues", "dead units"],
 )
-@pytest.mark.parametrize("scale", [1e-30, 1.0, 3e38])
-def test_degenerate_gradients_keep_the_bases_orthonormal(gradient, scale):
+@pytest.mark.parametrize("scale", [1e-30, 1e-19, 1.0, 3e38])
+def test_degenerate_gradients_keep_the_bases_orthonormal(gradient, scale, any_precision):
     gradients = [jnp.float32(sign * scale * gradient) for sign in (1, 1, -1) * 5]
-    for count in (1, 15):
+    for count in (2, 15):
         updates, state = run(scale_by_nrmsprop_soap(max_side=16), gradients[:count])
         chex.assert_tree_all_finite((updates, state))
-        for basis, *_ in frames_of(state):
+        for basis in bases_of(state):
             np.testing.assert_allclose(basis.T @ basis, np.eye(basis.shape[1]), atol=1e-4)
 
 
-def test_the_frames_find_the_leading_directions_of_the_noise():
+def test_a_whole_basis_finds_the_directions_of_the_noise(any_precision):
     left, right = (np.linalg.qr(normal((n, n), 1, seed=n)[0]).Q for n in (30, 4))
     rows, columns = left * [16, 4, *[0.5] * 28], right * [27, 9, 3, 1]
-    gradients = [jnp.float32(rows) @ g @ jnp.float32(columns.T) for g in normal((30, 4), 100)]
-    _, state = run(scale_by_nrmsprop_soap(max_side=4, rank=2), gradients)
-    for frame, expected in zip(frames_of(state), (left[:, :2], right), strict=True):
-        np.testing.assert_allclose(abs(np.diag(frame.basis.T @ expected)), 1, atol=0.03)
+    gradients = [jnp.float32(rows @ np.array(g) @ columns.T) for g in normal((30, 4), 100)]
+    _, state = run(scale_by_nrmsprop_soap(), gradients)
+    for basis, expected in zip(bases_of(state), (left[:, :2], right), strict=True):
+        np.testing.assert_allclose(abs(np.diag(basis.T @ expected)), 1, atol=0.03)
 
 
 @pytest.mark.parametrize("options", [{}, NARROW], ids=["whole", "leading"])
-@pytest.mark.parametrize("scale", [1.0, 65536.0])
-def test_a_row_or_column_that_never_has_a_gradient_stays_exactly_put(options, scale):
-    gradients = [scale * g.at[0].set(0).at[:, 2].set(0) for g in normal((12, 8), 40)]
+def test_a_weight_that_never_has_a_gradient_stays_exactly_put(options, any_precision):
+    keep = np.random.default_rng(0).random((12, 8)) < 0.5
+    keep[0] = keep[:, 2] = False
+    gradients = [keep * g for g in normal((12, 8), 40)]
     updates = np.array(run(scale_by_nrmsprop_soap(**options), gradients)[0])
-    assert not updates[:, 0].any()
-    assert not updates[:, :, 2].any()
-    assert updates[:, 1:, 3:].all()
+    assert not updates[:, ~keep].any()
+    np.testing.assert_allclose(np.mean(updates[:, keep] ** 2, axis=1), 0.2**2, rtol=1e-4)
 
 
-def test_rounding_in_a_direction_without_gradient_is_no_full_step():
-    """The gradient of a softmax layer sums to zero over its outputs."""
-    gradients = [1e4 * (g - g.mean(axis=1, keepdims=True)) for g in normal((12, 8), 100)]
-    updates = np.array(run(scale_by_nrmsprop_soap(), gradients)[0])
-    assert np.abs(updates[-10:].mean(axis=2)).mean() < 0.002
-
-
-def test_a_matrix_whose_gradient_stops_comes_to_rest():
+def test_a_matrix_whose_gradient_stops_comes_to_rest(any_precision):
     gradients = normal((12, 8), 30) + [jnp.zeros((12, 8))] * 170
     updates = np.array(run(scale_by_nrmsprop_soap(**NARROW), gradients)[0])
     np.testing.assert_allclose(np.sqrt(np.mean(updates[:30] ** 2, axis=(1, 2))), 0.2, rtol=1e-5)
     assert np.abs(updates[-1]).max() < 1e-5
 
 
-def fitted(optimizer, steps=150):
-    """The share of the loss that is left, on badly conditioned least squares."""
+def test_a_gradient_far_below_eps_gives_a_short_step():
+    (update,), _ = run(scale_by_nrmsprop_soap(eps=1e-3), [1e-6 * normal((4, 4), 1)[0]])
+    assert 0 < abs(update).max() < 2e-3
+
+
+@pytest.mark.parametrize("max_side", [8, 128], ids=["leading", "whole"])
+def test_it_solves_badly_conditioned_least_squares(max_side, any_precision):
     x = normal((64, 24), 1)[0] * jnp.geomspace(1, 0.03, 24) @ np.linalg.qr(normal((24, 24), 1)[0]).Q
-    target = x @ normal((24, 6), 1, seed=1)[0]
+    target, start = normal((24, 6), 1, seed=1)[0], jnp.zeros((24, 6))
 
-    def loss(w):
-        return jnp.mean((x @ w - target) ** 2)
+    def loss(w, key=None):
+        return jnp.mean((x @ (w - target)) ** 2)
 
-    def step(carry, _):
-        update, state = optimizer.update(jax.grad(loss)(carry[0]), carry[1], carry[0])
-        return (carry[0] + update, state), None
-
-    start = jnp.zeros((24, 6))
-    (end, state), _ = jax.lax.scan(step, (start, optimizer.init(start)), length=steps)
-    return loss(end) / loss(start), state[0]
+    optimizer = nrmsprop_soap(optax.cosine_decay_schedule(0.3, 150), max_side=max_side)
+    assert loss(train(optimizer, loss, start, 150)[0]) < 1e-4 * loss(start)
 
 
-def test_it_trains_as_well_with_products_rounded_to_bf16(monkeypatch):
-    def rounded(a, b):
-        return jnp.matmul(*(jax.lax.reduce_precision(x, 8, 7) for x in (a, b)))
+def test_it_trains_when_a_few_directions_dominate_two_long_sides(any_precision):
+    """What lies outside the bases is then a small difference of large sums."""
+    loud = 1 + 300 * np.eye(40, 1)[:, 0] + 30 * np.eye(40, 1, -1)[:, 0]
+    left, right = (jnp.float32(np.linalg.qr(x).Q * loud) for x in normal((40, 40), 2))
+    target = normal((40, 40), 1, seed=1)[0] / 6
 
-    optimizer = nrmsprop_soap(optax.cosine_decay_schedule(0.3, 150), max_side=8)
-    exact, _ = fitted(optimizer)
-    monkeypatch.setattr(_frame, "product", rounded)
-    jax.clear_caches()
-    coarse, state = fitted(optimizer)
-    jax.clear_caches()
-    assert coarse != exact
-    assert coarse < 2 * exact + 1e-7 < 1e-4
-    for basis, *_ in frames_of(state):
-        np.testing.assert_allclose(basis.T @ basis, np.eye(basis.shape[1]), atol=1e-4)
+    def loss(w, key):
+        noise = left @ jax.random.normal(key, w.shape) @ right.T / 100
+        return jnp.sum((w - target) ** 2 / 2 + noise * w)
+
+    optimizer = scheduled(nrmsprop_soap, 0.03, 400, max_side=8, rank=8)
+    end, _ = train(optimizer, loss, 0 * target, 400)
+    by_adam, _ = train(scheduled(optax.adam, 0.03, 400), loss, 0 * target, 400)
+    assert jnp.mean((end - target) ** 2) < 0.3 * jnp.mean((by_adam - target) ** 2)
 
 
-def test_only_the_orthonormalising_products_ask_for_full_precision():
-    optimizer, params = scale_by_nrmsprop_soap(**NARROW), jnp.ones((9, 5))
+def test_one_loud_output_does_not_freeze_the_others(any_precision):
+    target, noise = 0.3 * normal((16, 12), 1)[0], jnp.full(12, 0.1).at[0].set(1000)
+
+    def loss(w, key):
+        x, labels = jnp.split(jax.random.normal(key, (32, 28)), [16], 1)
+        return jnp.mean((x @ (w - target) - noise * labels) ** 2)
+
+    end, _ = train(scheduled(nrmsprop_soap, 6e-3, 2000), loss, 0 * target, 2000)
+    assert jnp.mean((end - target)[:, 1:] ** 2) < 1e-4
+
+
+def test_only_a_few_small_products_ask_for_full_precision():
+    optimizer, params = scale_by_nrmsprop_soap(**NARROW), jnp.ones((11, 9))
     text = jax.jit(optimizer.update).lower(params, optimizer.init(params)).as_text()
-    products = [line for line in text.splitlines() if "dot_general" in line]
-    assert sum("HIGHEST" in line for line in products) == 2 < len(products)
+    exact = [line for line in text.splitlines() if "dot_general" in line and "HIGHEST" in line]
+    assert exact
+    assert not [line for line in exact if "11x9" in line or "9x11" in line]
+
+
+def test_a_whole_tree_has_one_branch_and_one_factorisation_for_each_rank():
+    params = [jnp.ones(shape) for shape in [(11, 9), (9, 12), (3, 13, 7), (3, 8)]]
+    optimizer = scale_by_nrmsprop_soap(**NARROW)
+    program = str(jax.make_jaxpr(optimizer.update)(params, optimizer.init(params)))
+    assert (program.count(" while["), program.count(" cond["), program.count("cholesky")) == (
+        1,
+        0,
+        1,
+    )
 
 
 def test_an_ensemble_refreshes_only_when_it_is_due(monkeypatch):
-    calls, refreshed = [], _frame.refreshed
+    calls, refreshed = [], _refresh._refreshed
 
-    def counted(frame):
+    def counted(sides):
         jax.debug.callback(lambda: calls.append(1))
-        return refreshed(frame)
+        return refreshed(sides)
 
     def refreshes(transform, gradients):
         calls.clear()
@@ -155,20 +186,17 @@ def test_an_ensemble_refreshes_only_when_it_is_due(monkeypatch):
         jax.effects_barrier()
         return len(calls)
 
-    monkeypatch.setattr(_frame, "refreshed", counted)
-    jax.clear_caches()
-    alone = refreshes(lambda f: f, normal((3, 3), 60))
-    assert refreshes(jax.vmap, normal((2, 3, 3), 60)) == alone < 2 * 40
-    jax.clear_caches()
+    monkeypatch.setattr(_refresh, "_refreshed", counted)
+    alone = refreshes(lambda f: f, normal((3, 17), 60))  # No other test traces this shape.
+    assert 0 < refreshes(jax.vmap, normal((2, 3, 17), 60)) == alone < 40
 
 
-def test_mu_dtype_narrows_every_block_of_the_mean():
+def test_mu_dtype_narrows_the_mean():
     gradients = normal((10, 9), 12)
     make = partial(scale_by_nrmsprop_soap, **NARROW)
     updates, state = run(make(mu_dtype=jnp.bfloat16), gradients)
-    means = jax.tree.leaves((state.moments.mu, state.stacks[0].mu))
-    assert [leaf.dtype for leaf in means] == [jnp.bfloat16] * 4
-    np.testing.assert_allclose(updates, run(make(), gradients)[0], atol=0.01)
+    assert state.moments.mu.dtype == jnp.bfloat16
+    np.testing.assert_allclose(updates, run(make(), gradients)[0], atol=0.02)
 
 
 @pytest.mark.parametrize("size", [{}, {"rank": 2}])

@@ -64,6 +64,7 @@ class Contender:
             )
         with blamed_on(f"Cannot use the optimizer {name}"):
             self._takes = inspect.signature(found.factory).parameters.keys() - given.keys()
+            self.layout = workload.layout and workload.layout(params)
             made = self._made(found.rate, 0.0, None)
             require(
                 isinstance(made, optax.GradientTransformation),
@@ -105,10 +106,8 @@ class Contender:
         return functools.partial(self._factory, **arguments)
 
     def _made(self, rate: ArrayLike, decay: ArrayLike, form: str | None) -> Any:
-        offered: dict[str, Any] = {"weight_decay": decay}
-        if layout := self._workload.layout:
-            offered["weight_dimension_numbers"] = layout(self._params)
-        arguments = {name: value for name, value in offered.items() if name in self._takes}
+        offered = {"weight_decay": decay, "weight_dimension_numbers": self.layout}
+        arguments = {n: x for n, x in offered.items() if n in self._takes and x is not None}
         return self.in_form(form)(rate, **arguments)
 
     @functools.cached_property

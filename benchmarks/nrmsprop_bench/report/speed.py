@@ -13,6 +13,7 @@ from nrmsprop_bench.report.statistics import MISSING
 Json = dict[str, Any]
 
 _REFERENCE = "optax.adam"
+_MUON = "optax.contrib.muon"
 _PAIRS = (
     ("nrmsprop", "optax.nadam"),
     ("nrmsprop", "optax.adabelief(nesterov=True)"),
@@ -75,22 +76,49 @@ def _median(tree: Json, name: str) -> float:
     return float(np.median(tree["optimizers"][name]["seconds"]))
 
 
+def beside_muon(study: Json) -> Json | None:
+    """Format 2 timed one block, counted no kernels, and gave the whole model's state."""
+    if not (old := study.get("matrices")):
+        return study.get("beside_muon")
+    block = {n: {"seconds": x, "state_bytes": old["state_bytes"][n]} for n, x in old["seconds"].items()}
+    return {
+        "updates": {"The matrices of one block, and the state of GPT-2 small": block},
+        "compile_seconds": {f"{old['leaves']} leaves of 4 shapes": old["compile_seconds"]},
+    }
+
+
 def matrices_table(measured: Json) -> Table:
-    times, sizes, compiling = (
-        measured[key] for key in ("seconds", "state_bytes", "compile_seconds")
-    )
+    counts = {
+        "Kernels": ("kernels", 1, ",.0f"),
+        "GB moved": ("bytes", 1e9, ".2f"),
+        "Host waits": ("waits", 1, ".1f"),
+        "Temporary MB": ("temporary_bytes", 1e6, ",.0f"),
+    }
     rows = [
         [
+            model if name == _REFERENCE else "",
             name,
-            f"{1000 * np.median(own):.0f}",
-            ratio(own, times["optax.contrib.muon"]),
-            f"{sizes[name] / sizes[_REFERENCE]:.2f}",
-            ratio(compiling[name], compiling[_REFERENCE]),
+            f"{1000 * np.median(own['seconds']):,.1f}",
+            f"{np.median(np.divide(own['seconds'], results[_MUON]['seconds'])):.2f}",
+            f"{own['state_bytes'] / results[_REFERENCE]['state_bytes']:.2f}",
+            *(
+                format(own[key] / unit, form) if key in own else MISSING
+                for key, unit, form in counts.values()
+            ),
         ]
-        for name, own in times.items()
+        for model, results in measured["updates"].items()
+        for name, own in results.items()
     ]
-    header = ["Optimizer", "ms", "× Muon's time", "× Adam's state", "× Adam's compiling"]
-    return Table(header, rows)
+    return Table(["Model", "Optimizer", "ms", "× Muon's time", "× Adam's state", *counts], rows)
+
+
+def matrices_compile_table(measured: Json) -> Table:
+    trees = measured["compile_seconds"]
+    rows = [
+        [name, *(f"{np.median(times[name]):.1f}" for times in trees.values())]
+        for name in next(iter(trees.values()))
+    ]
+    return Table(["Seconds to compile", *trees], rows)
 
 
 def step_table(training: Json) -> Table:
@@ -147,13 +175,14 @@ def write(folder: Path) -> Table:
             axes.plot(sizes, times, marker="o", label=name)
         axes.set(xlabel="Parameters, millions", ylabel="Milliseconds", xlim=0, ylim=0)
         legend_above(figure, axes)
-    if measured := study.get("matrices"):
-        document.heading("The matrices of GPT-2 small")
+    if measured := beside_muon(study):
+        document.heading("Beside Muon")
         document.text(
-            "The time is for one block's four matrices, with refreshes. The state is for the whole "
-            f"model. Compiling is for {measured['leaves']} small leaves of four shapes."
+            "Figures are means over ten steps, of which one refreshes. Kernels, bytes and waits "
+            "are counted in the compiled program, for one device."
         )
         document.table(matrices_table(measured))
+        document.table(matrices_compile_table(measured))
     if study["training"]:
         document.heading("The cnn training step, on a batch of 128 with CIFAR-10's shape")
         document.table(step_table(study["training"]))

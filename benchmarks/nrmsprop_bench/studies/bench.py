@@ -18,7 +18,7 @@ from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
 from nrmsprop_bench.training import digests, hosts
 from nrmsprop_bench.training.model import Model
 from nrmsprop_bench.training.run import TOO_LARGE, Run
-from nrmsprop_bench.training.steps import Steps
+from nrmsprop_bench.training.steps import Steps, replicate
 from nrmsprop_bench.workload import Workload, content_digest
 
 Spec = str | Callable[..., Any]
@@ -89,6 +89,8 @@ class Bench:
         )
         taken = workload.options.keys() & {"study", "trials", "baseline", *vars(self.base)}
         require(not taken, f"The workload's options cannot be named {', '.join(sorted(taken))}.")
+        frozen = workload.frozen
+        self._frozen = replicate(frozen, self.devices) if jax.tree.leaves(frozen) else frozen
         self._steps: dict[tuple[Any, ...], Steps] = {}
 
     def digests(self, rate: float | None, decay: float) -> dict[str, Digests]:
@@ -108,7 +110,7 @@ class Bench:
         constants = None if contender.is_traceable else (config.learning_rate, config.weight_decay)
         key = (config.optimizer, config.schedule, config.form, constants)
         if key not in self._steps:
-            self._steps[key] = Steps(self.model, contender, self.devices, *key[1:])
+            self._steps[key] = Steps(self.model, contender, self.devices, self._frozen, *key[1:])
         return Run(config, self._steps[key], self.splits, self._figures)
 
 

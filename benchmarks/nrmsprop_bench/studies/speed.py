@@ -29,7 +29,7 @@ class Speed:
     rounds: int = 30
     """Turns that each candidate gets."""
     updates_only: bool = False
-    """Leave out the ResNet's tree, GPT-2's matrices and the training step."""
+    """Leave out the ResNet's tree, GPT-2's shapes and the training step."""
     out: Path | None = None
     """Folder for the results. By default a new one under results/."""
 
@@ -61,8 +61,8 @@ class Speed:
             trees["resnet56v2"] = networks.resnet_leaves("resnet56v2")
             console.say("Timing the training step")
             result["training"] = networks.measure(networks.CIFAR_EXAMPLES, self.rounds)
-            console.say("Timing nrmsprop_soap and Muon")
-            result["matrices"] = matrices.measure(matrices.BLOCK, self.leaves, -(-self.rounds // 5))
+            turns = -(-self.rounds // 5)
+            result["beside_muon"] = matrices.measure_all(matrices.MODELS, self.leaves, turns)
         for name, shapes in trees.items():
             console.say(f"Timing updates: {name}")
             result["trees"][name] = updates.measure(shapes, self.rounds)

@@ -1,46 +1,92 @@
-"""The cost of `nrmsprop_soap` beside Muon, on the matrices of GPT-2 small."""
+"""The cost of the matrix optimizers beside Muon, on the shapes of GPT-2 small."""
 
-import math
+import functools
+from collections.abc import Mapping
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 
 import nrmsprop_optax as ours
-from nrmsprop_bench.timing import clock, updates
+from nrmsprop_bench import console
+from nrmsprop_bench.optimizers.muon import muon
+from nrmsprop_bench.timing import clock, kernels, updates
+from nrmsprop_bench.timing.updates import Shapes
 
-OPTIMIZERS = {
-    "optax.adam": optax.adam(1e-3),
-    "optax.contrib.muon": optax.contrib.muon(1e-3),
-    "nrmsprop_soap": ours.nrmsprop_soap(1e-3),
+_TABLES: Shapes = [(50257, 768), (1024, 768), (768,), (768,)]
+_MATRICES: Shapes = [(768, 2304), (768, 768), (768, 3072), (3072, 768)]
+_VECTORS: Shapes = [(2304,), (3072,), *[(768,)] * 6]
+MODELS: dict[str, Shapes] = {
+    "The matrices of 12 blocks": [*_MATRICES] * 12,
+    "GPT-2 small": [*_TABLES, *[*_MATRICES, *_VECTORS] * 12],
+    "GPT-2 small, scanned": [
+        *_TABLES,
+        *((12, *shape) for shape in _MATRICES),
+        *((12, 1, *shape) for shape in _VECTORS),
+    ],
 }
-BLOCK = [(768, 2304), (768, 768), (768, 3072), (3072, 768)]
-WHOLE = [(50257, 768), (1024, 768), *BLOCK * 12]
-FEW_SHAPES = [(128, 128), (128, 512), (512, 128), (128,)]
+TWINS: Shapes = [(512, 512)] * 16
+DISTINCT_SHAPES: Shapes = [
+    *((48, 32), (64, 96), (128, 512), (512, 128)),
+    *((256, 256), (300, 200), (1000, 64), (768, 768)),
+]
+FEW_SHAPES: Shapes = [(128, 128), (128, 512), (512, 128), (128,)]
 
 _REFRESH_EVERY = 10
 _PAST_THE_START = 1000
 
 
-def measure(block: updates.Shapes, leaves: int, rounds: int) -> dict[str, Any]:
-    """Times one block's update, counts the whole model's state, and times compiling `leaves`."""
-    gradients = jax.device_put(updates.random_gradients(block))
-    steps = {name: updates.Update(optimizer, gradients) for name, optimizer in OPTIMIZERS.items()}
-    # Each turn then holds exactly one refresh, as any ten steps of a long run do.
-    soap = steps["nrmsprop_soap"]
-    soap.state = optax.tree.set(soap.state, count=np.int32(_PAST_THE_START))
-    whole = [jax.ShapeDtypeStruct(shape, np.float32) for shape in WHOLE]
-    few = [FEW_SHAPES[index % len(FEW_SHAPES)] for index in range(leaves)]
+def optimizers(shapes: Shapes) -> dict[str, optax.GradientTransformation]:
+    # Muon leaves vectors to Adam, and so also the stacks of vectors that scanning makes.
+    rival = functools.partial(muon, 1e-3, to_adamw=[1 in shape for shape in shapes])
+    each = {"optax.adam": optax.adam(1e-3), "optax.contrib.muon": rival()}
+    if jax.default_backend() != "cpu":
+        # As in PyTorch's Muon, the whole iteration is then in bf16.
+        narrowed = optax.stateless(lambda grads, _: optax.tree.cast(grads, jnp.bfloat16))
+        each["Muon in bf16"] = optax.chain(narrowed, rival(mu_dtype=jnp.bfloat16))
+    return each | {"nrmsprop_soap": ours.nrmsprop_soap(1e-3)}
+
+
+def measure(shapes: Shapes, rounds: int, sharding: Any = None) -> dict[str, Any]:
+    """Each optimizer's seconds an update, and what its update asks of one device."""
+    gradients = jax.device_put(updates.random_gradients(shapes), sharding)
+    steps = {name: updates.Update(o, gradients) for name, o in optimizers(shapes).items()}
+    calls = {}
+    for name, step in steps.items():
+        # Each turn of ours then holds exactly one refresh, as any ten steps of a long run do.
+        step.state = optax.tree.set(step.state, count=np.int32(_PAST_THE_START))
+        is_slow = "muon" in name and jax.default_backend() == "cpu"
+        calls[name] = 1 if is_slow else _REFRESH_EVERY
+    turns = {name: functools.partial(step, calls[name]) for name, step in steps.items()}
     return {
-        "parameters": sum(map(math.prod, block)),
-        "seconds": clock.interleaved(steps, rounds, calls=_REFRESH_EVERY),
-        "state_bytes": {
-            name: sum(
-                x.size * x.dtype.itemsize for x in jax.tree.leaves(jax.eval_shape(o.init, whole))
-            )
-            for name, o in OPTIMIZERS.items()
+        name: {
+            "seconds": [seconds / calls[name] for seconds in times],
+            "state_bytes": steps[name].state_bytes,
+            "temporary_bytes": steps[name].temporary_bytes,
+            **kernels.count(steps[name].compiled.as_text(), 1 / _REFRESH_EVERY)._asdict(),
+        }
+        for name, times in clock.interleaved(turns, rounds).items()
+    }
+
+
+def measure_all(models: Mapping[str, Shapes], leaves: int, rounds: int) -> dict[str, Any]:
+    timed = {}
+    for name, shapes in models.items():
+        console.say(f"Timing updates: {name}")
+        timed[name] = measure(shapes, rounds)
+    if (count := jax.local_device_count()) > 1 and TWINS[0][0] % count == 0:
+        rows = jax.NamedSharding(jax.sharding.Mesh(jax.local_devices(), "x"), jax.P("x"))
+        timed[f"16 leaves of 512 × 512, sharded over {count}"] = measure(TWINS, rounds, rows)
+    compiled = {
+        "8 distinct shapes": DISTINCT_SHAPES,
+        f"{leaves} leaves of 4 shapes": [FEW_SHAPES[n % len(FEW_SHAPES)] for n in range(leaves)],
+    }
+    return {
+        "updates": timed,
+        "compile_seconds": {
+            name: updates.compile_seconds(shapes, min(rounds, 3), optimizers(shapes))
+            for name, shapes in compiled.items()
         },
-        "leaves": leaves,
-        "compile_seconds": updates.compile_seconds(few, rounds, OPTIMIZERS),
     }

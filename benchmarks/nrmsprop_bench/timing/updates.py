@@ -37,14 +37,14 @@ def small_leaves(count: int) -> Shapes:
     return [(width,) if index % 2 else (64, width) for index, width in enumerate(widths)]
 
 
-def _compiled(optimizer: optax.GradientTransformation, params: Any) -> Any:
+def _compiled(optimizer: optax.GradientTransformation, params: Any, state: Any = None) -> Any:
     """The update and `apply_updates`, with the parameters and the state donated."""
 
     def step(params: Any, state: Any, grads: Any) -> tuple[Any, Any]:
         updates, state = optimizer.update(grads, state, params)
         return optax.apply_updates(params, updates), state
 
-    state = jax.eval_shape(optimizer.init, params)
+    state = jax.eval_shape(optimizer.init, params) if state is None else state
     return jax.jit(step, donate_argnums=(0, 1)).lower(params, state, params).compile()
 
 
@@ -53,13 +53,15 @@ class Update:
         self._gradients = itertools.cycle(gradients)
         self._params = jax.tree.map(jnp.copy, gradients[0])
         self.state = optimizer.init(self._params)
-        self._compiled = _compiled(optimizer, self._params)
+        self.compiled = _compiled(optimizer, self._params, self.state)
         self.state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self.state))
-        self.temporary_bytes = self._compiled.memory_analysis().temp_size_in_bytes
+        self.temporary_bytes = self.compiled.memory_analysis().temp_size_in_bytes
 
-    def __call__(self) -> None:
-        result = self._compiled(self._params, self.state, next(self._gradients))
-        self._params, self.state = jax.block_until_ready(result)
+    def __call__(self, count: int = 1) -> None:
+        """As in a training loop, the host waits only after the last."""
+        for gradient in itertools.islice(self._gradients, count):
+            self._params, self.state = self.compiled(self._params, self.state, gradient)
+        jax.block_until_ready((self._params, self.state))
 
 
 def random_gradients(shapes: Shapes) -> list[list[np.ndarray]]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
@@ -13,6 +14,8 @@ from nrmsprop_bench import files, format1, records
 from nrmsprop_bench.errors import UserError, blamed_on, require
 from nrmsprop_bench.records import RunConfig, Scores
 from nrmsprop_bench.training.packing import Packing
+from nrmsprop_optax import upgrade_soap_state
+from nrmsprop_optax._layout import DimensionNumbers
 
 
 def _manager(folder: Path) -> Any:
@@ -67,9 +70,17 @@ def config_of(folder: Path) -> RunConfig | None:
 
 
 def restore(
-    folder: Path, config: RunConfig, packing: Packing, initial: list[Any], steps_per_epoch: int
+    folder: Path,
+    config: RunConfig,
+    packing: Packing,
+    initial: list[Any],
+    steps_per_epoch: int,
+    layout: DimensionNumbers = None,
 ) -> tuple[list[Any], list[Scores]]:
-    """The arrays and the scorings so far: `initial` and none, if nothing was saved."""
+    """The arrays and the scorings so far: `initial` and none, if nothing was saved.
+
+    `layout` is the workload's, which an optimizer's state in format 2 needs.
+    """
     saved = _read(folder, state=ocp.args.StandardRestore())
     if saved is None:
         return initial, []
@@ -82,10 +93,11 @@ def restore(
             state = format1.checkpoint(saved.state, packing.unpack(initial), history[-1]["step"])
             arrays = packing.pack(state)
         else:
-            history, stored = (
-                progress["epochs"],
-                dict(zip(progress["paths"], saved.state, strict=True)),
-            )
+            history = progress["epochs"]
+            stored = dict(zip(progress["paths"], saved.state, strict=True))
+            if saved.progress["format"] == 2:
+                state = upgrade_soap_state(stored, packing.tree_of(initial), layout)
+                stored = dict(zip(packing.paths, jax.tree.leaves(state), strict=True))
             arrays = [
                 stored[p] if x.size else x for p, x in zip(packing.paths, initial, strict=True)
             ]

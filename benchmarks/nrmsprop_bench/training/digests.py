@@ -43,10 +43,11 @@ def of_workload(model: Model, splits: Mapping[str, OnDemand], size: int) -> tupl
         figures[:] = outputs.metrics
         if workload.settle is None:
             return outputs
-        return outputs, workload.settle(model.whole(variables), batch, variables.state)
+        return outputs, model.settled(variables, batch)
 
     outer = workload.outer_layers and jax.tree.leaves(workload.outer_layers(model.shapes.params))
     programs = [repr((workload.metric, workload.clip_norm, outer)), _program(model.init, key)]
+    programs += map(_content, jax.tree.leaves(workload.frozen))
     for name, split in splits.items():
         with blamed_on(f"The workload's loss failed on the {name} split"):
             if name == "train":
@@ -79,8 +80,12 @@ def _program(function: Callable[..., Any], *arguments: Any) -> str:
     traced = jax.jit(program).trace(*arguments)
     text: str = traced.lower(lowering_platforms=("cpu",)).as_text()
     # JAX passes large constants as arguments, which leaves their values out of the text.
-    contents = (np.asarray(x).tobytes() for x in Packing.pack(list(_constants(traced.jaxpr))))
-    return text + "".join(hashlib.sha256(x).hexdigest() for x in contents if len(x) > _SMALL_BYTES)
+    constants = map(np.asarray, Packing.pack(list(_constants(traced.jaxpr))))
+    return text + "".join(_content(x) for x in constants if x.nbytes > _SMALL_BYTES)
+
+
+def _content(array: Any) -> str:
+    return hashlib.sha256(np.asarray(array).tobytes()).hexdigest()
 
 
 def _constants(jaxpr: Any) -> Iterator[Any]:

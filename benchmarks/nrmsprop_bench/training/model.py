@@ -16,13 +16,17 @@ class Variables(NamedTuple):
     params: Any
     fixed: list[jax.Array | None]
     state: Any
+    frozen: Any = None
 
 
 class Model:
     def __init__(self, workload: Workload) -> None:
         self.workload = workload
         with blamed_on("The workload's init failed"):
-            self.shapes: Variables = jax.eval_shape(self.init, jax.random.key(0))
+            shapes = jax.eval_shape(self.init, jax.random.key(0))
+        with blamed_on("The workload's frozen must be a pytree of arrays"):
+            frozen = jax.eval_shape(lambda arrays: arrays, workload.frozen)
+        self.shapes: Variables = shapes._replace(frozen=frozen)
         require(jax.tree.leaves(self.shapes.params), "The workload's init gave nothing to train.")
 
     def init(self, key: jax.Array) -> Variables:
@@ -51,7 +55,7 @@ class Model:
     def outputs(self, variables: Variables, batch: Any, key: jax.Array | None) -> Outputs:
         workload = self.workload
         state = (variables.state,) if workload.init_state else ()
-        result = workload.loss(self.whole(variables), batch, key, *state)
+        result = workload.loss(self.whole(variables), batch, key, *state, **_keywords(variables))
         outputs = result if isinstance(result, Outputs) else Outputs(result)
         count, figures = len(jax.tree.leaves(batch)[0]), {"loss": outputs.loss, **outputs.metrics}
         classes = dict(zip(("true class", "predicted class"), outputs.classes or (), strict=False))
@@ -79,12 +83,21 @@ class Model:
         )
         return outputs._replace(metrics=figures)
 
+    def settled(self, variables: Variables, batch: Any) -> Any:
+        assert self.workload.settle
+        params = self.whole(variables)
+        return self.workload.settle(params, batch, variables.state, **_keywords(variables))
+
     def augmented(self, batch: Any, key: jax.Array, rows: jax.Array) -> Any:
         """An example's draw depends on its row, not on the device that holds it."""
         if self.workload.augment is None:
             return batch
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, rows)
         return jax.vmap(self.workload.augment)(batch, keys)
+
+
+def _keywords(variables: Variables) -> dict[str, Any]:
+    return {} if variables.frozen is None else {"frozen": variables.frozen}
 
 
 def _as_array(path: tuple[Any, ...], leaf: Any) -> Any:

@@ -24,6 +24,9 @@ class Packing:
             x if kind is None else jax.random.wrap_key_data(x, impl=kind)
             for x, kind in zip(arrays, self._key_kinds, strict=True)
         ]
+        return self.tree_of(leaves)
+
+    def tree_of(self, leaves: Sequence[Any]) -> Any:
         return jax.tree.unflatten(self._structure, leaves)
 
 

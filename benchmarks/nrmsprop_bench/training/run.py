@@ -62,7 +62,9 @@ class Run:
         self.require_room()
         fresh = (self.steps.packing, self.initial_state(), self.batches.per_epoch)
         saved, self.history = hosts.on_leader(
-            lambda: checkpoints.restore(checkpoint, self.config, *fresh)
+            lambda: checkpoints.restore(
+                checkpoint, self.config, *fresh, self.steps.contender.layout
+            )
         )
         if self.history:
             console.say(f"{self.label}: resuming after {self._position(self.step)}")
@@ -121,7 +123,8 @@ class Run:
         """Takes one step on a copy of the state, so that no interval pays for compiling."""
         start = time.perf_counter()
         batch = next(self.batches.in_order())
-        arguments = (self.steps.replicate(arrays), self.zero_totals(), batch, self.knobs)
+        state = self.steps.replicate(arrays)
+        arguments = (state, self.zero_totals(), batch, self.knobs, self.steps.frozen)
         if self.steps.devices[0].platform == "cpu":  # An accelerator raises its own error.
             needs = self.steps.train.lower(*arguments).compile().memory_analysis()
             require_memory(needs.temp_size_in_bytes * len(batch.rows), "A step", TOO_LARGE)
@@ -134,7 +137,7 @@ class Run:
         start = time.perf_counter()
         totals = self.zero_totals()
         for batch in console.progress(itertools.islice(stream, count), count, self.label):
-            state, totals = self.steps.train(state, totals, batch, self.knobs)
+            state, totals = self.steps.train(state, totals, batch, self.knobs, self.steps.frozen)
         sums = first_replica(totals)
         means = {name: float(sums[name]) / float(sums[""]) for name in self._figures}
         scores = scoring.named("train", means, self.steps.model.workload.metric)

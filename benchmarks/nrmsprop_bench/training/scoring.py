@@ -37,7 +37,9 @@ def score(
     confusion = None
     for name, split in splits.items():
         batches = dataclasses.replace(training, split=split, whole_only=False).in_order()
-        parts = first_replica([steps.evaluate(state, settled, batch) for batch in batches])
+        parts = first_replica(
+            [steps.evaluate(state, settled, batch, steps.frozen) for batch in batches]
+        )
         figures, classes = _joined(parts, len(split))
         means = {key: float(values.mean(dtype=np.float64)) for key, values in figures.items()}
         scores |= named(name, means, workload.metric)
@@ -60,7 +62,7 @@ def _settled(steps: Steps, state: Arrays, training: Batches) -> Arrays:
     """The model state that fits today's weights: its mean over a fixed sample of batches."""
     count = min(training.per_epoch, -(-_SETTLING_EXAMPLES // training.size))
     sample = itertools.islice(training.shuffled(seed=0), count)
-    each = first_replica([steps.statistics(state, batch) for batch in sample])
+    each = first_replica([steps.statistics(state, batch, steps.frozen) for batch in sample])
     means = [
         np.mean(x, axis=0).astype(x[0].dtype) if jnp.issubdtype(x[0].dtype, jnp.inexact) else x[0]
         for x in zip(*each, strict=True)

@@ -1,5 +1,6 @@
 """The pmapped training and scoring steps, the same for every kind of device."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -28,15 +29,26 @@ class TrainState(NamedTuple):
     key: jax.Array
     step: jax.Array
 
-    @property
-    def variables(self) -> Variables:
-        return Variables(self.params, self.fixed, self.model_state)
+    def variables(self, frozen: Any) -> Variables:
+        return Variables(self.params, self.fixed, self.model_state, frozen)
+
+
+def replicate(tree: Any, devices: tuple[Any, ...]) -> Any:
+    copies = len(devices) // jax.process_count()
+    return _placer(devices)(jax.tree.map(lambda x: np.stack([np.asarray(x)] * copies), tree))
+
+
+@functools.cache
+def _placer(devices: tuple[Any, ...]) -> Any:
+    # The axis name is part of an array's sharding: under another, `train` would compile again.
+    return jax.pmap(lambda tree: tree, DEVICE_AXIS, devices=devices)
 
 
 class Steps:
     """The compiled steps of one model and optimizer, for any seed and length.
 
-    They serve any rate and decay too, unless the optimizer needs those as `constants`.
+    They serve any rate and decay too, unless the optimizer needs those as `constants`. Each takes
+    `frozen`, the workload's frozen arrays on the devices, as its last argument.
     """
 
     def __init__(
@@ -44,37 +56,35 @@ class Steps:
         model: Model,
         contender: Contender,
         devices: tuple[Any, ...],
+        frozen: Any,
         schedule: Schedule = "constant",
         form: str | None = None,
         constants: tuple[float, float] | None = None,
     ) -> None:
-        self.model, self.contender, self.devices = model, contender, devices
+        self.model, self.contender, self.devices, self.frozen = model, contender, devices, frozen
         self._schedule, self._form, self._constants = schedule, form, constants
         self.initial_state = jax.jit(self._initial_state)
         self.shapes = self.initial_state.eval_shape(np.uint32(0), Knobs(0.0, 0.0, 0, 1))
         self.train = jax.pmap(self._train, DEVICE_AXIS, devices=devices, donate_argnums=(0, 1))
         self.evaluate = jax.pmap(self._evaluate, DEVICE_AXIS, devices=devices)
         self.statistics = jax.pmap(self._statistics, DEVICE_AXIS, devices=devices)
-        # The axis name is part of an array's sharding: under another, `train` would compile again.
-        self._place = jax.pmap(lambda tree: tree, DEVICE_AXIS, devices=devices)
 
     def replicate(self, tree: Any) -> Any:
-        copies = len(self.devices) // jax.process_count()
-        return self._place(jax.tree.map(lambda x: np.stack([np.asarray(x)] * copies), tree))
+        return replicate(tree, self.devices)
 
     def _optimizer(self, knobs: Knobs) -> optax.GradientTransformationExtraArgs:
         return self.contender.build(*(self._constants or (knobs.rate, knobs.decay)), self._form)
 
     def _initial_state(self, seed: jax.Array, knobs: Knobs) -> Arrays:
         weights_key, training_key = jax.random.split(jax.random.key(seed))
-        variables = self.model.init(weights_key)
-        optimizer = self._optimizer(knobs).init(variables.params)
-        state = TrainState(*variables, optimizer, training_key, jnp.zeros([], jnp.int32))
+        params, fixed, model_state, _ = self.model.init(weights_key)
+        optimizer, step = self._optimizer(knobs).init(params), jnp.zeros([], jnp.int32)
+        state = TrainState(params, fixed, model_state, optimizer, training_key, step)
         self.packing = Packing(state)
         return self.packing.pack(state)
 
     def _train(
-        self, arrays: Arrays, totals: dict[str, jax.Array], batch: Batch, knobs: Knobs
+        self, arrays: Arrays, totals: dict[str, jax.Array], batch: Batch, knobs: Knobs, frozen: Any
     ) -> tuple[Arrays, dict[str, jax.Array]]:
         """Also adds the batch's figures to `totals`, and its size under the empty name."""
         state: TrainState = self.packing.unpack(arrays)
@@ -86,7 +96,7 @@ class Steps:
 
         def share_of_mean_loss(params: Any) -> tuple[jax.Array, tuple[Any, Any]]:
             outputs = self.model.outputs(
-                state.variables._replace(params=params), examples, loss_key
+                state.variables(frozen)._replace(params=params), examples, loss_key
             )
             sums = {name: (x * batch.weights).sum() for name, x in outputs.metrics.items()}
             return sums["loss"] / count, (sums, outputs.state)
@@ -106,22 +116,18 @@ class Steps:
         sums[""] = count
         return self.packing.pack(after), {name: totals[name] + sums[name] for name in totals}
 
-    def _evaluate(self, arrays: Arrays, settled: Arrays | None, batch: Batch) -> Any:
+    def _evaluate(self, arrays: Arrays, settled: Arrays | None, batch: Batch, frozen: Any) -> Any:
         """Each example's figures and classes, from all devices."""
-        variables = self.packing.unpack(arrays).variables
+        variables = self.packing.unpack(arrays).variables(frozen)
         if settled is not None:
             variables = variables._replace(state=Packing(variables.state).unpack(settled))
         outputs = self.model.outputs(variables, batch.examples, None)
         return jax.lax.all_gather((outputs.metrics, outputs.classes), DEVICE_AXIS, tiled=True)
 
-    def _statistics(self, arrays: Arrays, batch: Batch) -> Arrays:
+    def _statistics(self, arrays: Arrays, batch: Batch, frozen: Any) -> Arrays:
         state: TrainState = self.packing.unpack(arrays)
         examples = self.model.augmented(batch.examples, state.key, batch.rows)
-        assert self.model.workload.settle
-        own = self.model.workload.settle(
-            self.model.whole(state.variables), examples, state.model_state
-        )
-        return Packing.pack(_shared(own))
+        return Packing.pack(_shared(self.model.settled(state.variables(frozen), examples)))
 
 
 def _sum_over_devices(tree: Any) -> Any:

@@ -9,6 +9,7 @@ from nrmsprop_bench.workload import Workload
 from nrmsprop_bench.workloads import physics
 from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.language import workload as language
+from nrmsprop_bench.workloads.pretrained import adapters, resnet18
 
 Maker = Callable[[Path | None], Workload]
 
@@ -43,5 +44,15 @@ SUITE: dict[str, Maker] = {
     "characters": _language("characters", steps=800, batch_size=16),
     "words": _language("words", steps=600, batch_size=16),
     "physics": lambda _: physics.helmholtz(),
+    "large_batch": _language("characters", steps=200, batch_size=256),
 }
-NAMED: dict[str, Maker] = {**SUITE, "physics64": lambda _: physics.helmholtz(float64=True)}
+# These also take the folder of their weights.
+PRETRAINED: dict[str, Callable[..., Workload]] = {
+    "adapters": adapters.load,
+    "fine_tune": resnet18.load,
+}
+NAMED: dict[str, Maker] = {
+    **SUITE,
+    **PRETRAINED,
+    "physics64": lambda _: physics.helmholtz(float64=True),
+}

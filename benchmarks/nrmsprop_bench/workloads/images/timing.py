@@ -57,7 +57,7 @@ def _step(run: Run) -> Callable[[], None]:
     batch = run.steps.replicate(jax.tree.map(lambda x: x[0], next(run.batches.in_order())))
     held = [(run.steps.replicate(run.initial_state()), run.zero_totals())]
     train = run.steps.train
-    return lambda: held.append(jax.block_until_ready(train(*held.pop(), batch, run.knobs)))
+    return lambda: held.append(jax.block_until_ready(train(*held.pop(), batch, run.knobs, None)))
 
 
 def _epoch_seconds(run: Run) -> float:
@@ -69,7 +69,7 @@ def _epoch_seconds(run: Run) -> float:
 def _idle(run: Run) -> Run:
     """A run whose step does nothing: shuffling, gathering, transfers and dispatch are left."""
 
-    def touch(state: Any, totals: Any, batch: Any, knobs: Any) -> Any:
+    def touch(state: Any, totals: Any, batch: Any, *_: Any) -> Any:
         some = sum(part.ravel()[0].astype(float) for part in jax.tree.leaves(batch))
         return state, jax.tree.map(lambda total: total + some, totals)
 

@@ -45,8 +45,8 @@ def load(
     bf16: bool = False,
 ) -> Workload:
     """The last tenth is the test set. With `validate`, the last tenth of the rest validates."""
-    path = _shakespeare(data_dir) if dataset == "shakespeare" else Path(dataset).expanduser()
-    text = unicodedata.normalize("NFC", text_files.read(path, _LARGEST_FILE))
+    path = shakespeare(data_dir) if dataset == "shakespeare" else Path(dataset).expanduser()
+    text = read(path)
     ids = tokenised(text, tokens)
     network = gpt.GPT(int(ids.max(initial=0)) + 1, **MODELS[model])
     network = network.clone(dtype=jnp.bfloat16 if bf16 else jnp.float32)
@@ -94,6 +94,10 @@ def load(
     )
 
 
+def read(path: Path) -> str:
+    return unicodedata.normalize("NFC", text_files.read(path, _LARGEST_FILE))
+
+
 def tokenised(text: str, tokens: Tokens) -> np.ndarray:
     """Tokens are numbered by their frequency in the first nine tenths. The rare share a number."""
     pieces = text if tokens == "characters" else _WORD.findall(text.lower())
@@ -102,7 +106,7 @@ def tokenised(text: str, tokens: Tokens) -> np.ndarray:
     return np.fromiter((numbers.get(piece, len(numbers)) for piece in pieces), np.int32)
 
 
-def _shakespeare(data_dir: Path | None) -> Path:
+def shakespeare(data_dir: Path | None) -> Path:
     root = data_dir or locate.download("tiny-shakespeare", URL, CHECKSUMS)
     found = next(locate.search(root.expanduser(), "tinyshakespeare.txt", "input.txt"), None)
     if found is None:

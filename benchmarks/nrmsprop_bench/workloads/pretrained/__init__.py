@@ -1,0 +1,1 @@
+"""Fine-tunes of published weights. The lower layers stay frozen, and are computed once."""

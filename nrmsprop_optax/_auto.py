@@ -1,0 +1,67 @@
+"""NRMSProp's direction, at step lengths that Rprop finds."""
+
+from collections.abc import Callable
+from typing import Any
+
+import optax
+from jax.typing import ArrayLike, DTypeLike
+
+from nrmsprop_optax._layout import DimensionNumbers
+from nrmsprop_optax._soap import scale_by_nrmsprop_soap
+from nrmsprop_optax._step_length import auto_step_length
+
+
+def nrmsprop_auto(
+    steps: ArrayLike,
+    *,
+    multiplier: ArrayLike = 1.0,
+    mask: Any | Callable[[optax.Params], Any] | None = None,
+    mu_dtype: DTypeLike | None = None,
+    weight_dimension_numbers: DimensionNumbers = None,
+) -> optax.GradientTransformationExtraArgs:
+    """An optimizer with no rate, schedule, warm-up or decay to set.
+
+    It is `auto_step_length` around `scale_by_nrmsprop_soap`: NRMSProp gives the direction, and
+    Rprop finds the step length of each matrix and each vector. Scaling the loss changes nothing.
+
+    Args:
+        steps: The length of the run, in calls of `update`. Under `optax.MultiSteps` that is the
+            number of accumulated updates. The steps shrink to zero at the end, and stay there. To
+            lengthen a run, give its state to an optimizer with more `steps`.
+        multiplier: Scales every step, for those who want to tune.
+        mask: Which leaves decay, as in `nrmspropw`. By default the matrices do.
+        mu_dtype: Dtype in which real leaves store the mean gradient.
+        weight_dimension_numbers: As in `nrmsprop_soap`.
+
+    Returns:
+        A transformation whose `update` needs `params`. `step_lengths` reads its state.
+
+    Raises:
+        ValueError: If an argument is out of range, or `update` is not given `params`.
+
+    Examples:
+        >>> import jax
+        >>> import jax.numpy as jnp
+        >>> import optax
+        >>> from nrmsprop_optax import nrmsprop_auto
+        >>> def loss(w):
+        ...     return jnp.sum((w @ jnp.diag(jnp.array([1.0, 3.0, 9.0])) - 1) ** 2)
+        >>> solver = nrmsprop_auto(steps=200)
+        >>> params = jnp.eye(3)
+        >>> state = solver.init(params)
+        >>> for _ in range(200):
+        ...     updates, state = solver.update(jax.grad(loss)(params), state, params)
+        ...     params = optax.apply_updates(params, updates)
+        >>> print(f"{loss(params):.3f}")
+        0.000
+    """
+    direction = scale_by_nrmsprop_soap(
+        b1=0.88, eps=0.0, mu_dtype=mu_dtype, weight_dimension_numbers=weight_dimension_numbers
+    )
+    return auto_step_length(
+        direction,
+        steps,
+        multiplier=multiplier,
+        mask=mask,
+        weight_dimension_numbers=weight_dimension_numbers,
+    )
