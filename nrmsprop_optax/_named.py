@@ -19,7 +19,9 @@ def unboxed(tree: Any) -> Any:
 
 def with_leaves(like: Any, tree: Any) -> Any:
     """The leaves of `tree`, in the structure and the boxes of `like`."""
-    return jax.tree.unflatten(jax.tree.structure(like), jax.tree.leaves(tree) or jax.tree.leaves(like))
+    return jax.tree.unflatten(
+        jax.tree.structure(like), jax.tree.leaves(tree) or jax.tree.leaves(like)
+    )
 
 
 def states(make: Callable[[int, Any], Any], params: Any) -> Any:

@@ -9,7 +9,7 @@ import tyro
 from nrmsprop_bench import console, optimizers
 from nrmsprop_bench.cluster import Cluster
 from nrmsprop_bench.errors import require, require_positive, require_seeds
-from nrmsprop_bench.records import Schedule
+from nrmsprop_bench.optimizers import schedules
 from nrmsprop_bench.studies.compare import compare
 from nrmsprop_bench.studies.tune import tune
 from nrmsprop_bench.training import hosts
@@ -57,8 +57,8 @@ class Compare(Training):
     """The rate of every optimizer."""
     weight_decay: float = 0.0
     """Decoupled weight decay for every optimizer, those ending in w included."""
-    schedule: Schedule = "constant"
-    """cosine warms up over 5% of the steps, then decays to zero."""
+    schedule: schedules.Named = "constant"
+    """cosine and linear warm up over 5% of the steps, then decay to zero."""
     cluster: tyro.conf.OmitArgPrefixes[Cluster] = field(default_factory=Cluster)
 
     def run(self) -> None:
@@ -91,6 +91,10 @@ class Tune(Training):
     """Also rerun the winners on schedules of these lengths. By default a half and a quarter."""
     short_steps: tuple[int, ...] | None = None
     """The same, for a length in steps."""
+    schedule: schedules.Named | None = None
+    """Hold the schedule. By default the search tries cosine and linear decay."""
+    seconds: float | None = None
+    """Start no further trial of an optimizer once its trials have trained for so long."""
     storage: str | None = None
     """A database URL that several workers share, each with its own --out."""
 
@@ -105,6 +109,8 @@ class Tune(Training):
             learning_rate=self.learning_rate,
             weight_decay=self.weight_decay,
             short=short,
+            schedule=self.schedule,
+            seconds=self.seconds,
             storage=self.storage,
             **arguments,
         )

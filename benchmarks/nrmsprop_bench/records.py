@@ -12,7 +12,6 @@ from nrmsprop_bench import files, format1
 from nrmsprop_bench.errors import UserError
 from nrmsprop_bench.metric import Metric
 
-Schedule = Literal["constant", "cosine"]
 Scoring = Literal["test", "validation", "validation_then_test"]
 Scores = dict[str, Any]
 """One scoring: `step`, the training `seconds` since the last, and each `SPLIT_FIGURE`."""
@@ -23,7 +22,11 @@ _LONGEST_NAME = 120
 
 @dataclass(frozen=True)
 class RunConfig:
-    """A run's settings. Its length is `epochs` or `steps`, and `options` are the workload's."""
+    """A run's settings. Its length is `epochs` or `steps`, and `options` are the workload's.
+
+    `schedule` is `constant`, `cosine`, `linear`, the user's `custom` one, or an optimizer's `own`.
+    With `own`, the rate is stored as 1 and the decay as 0, and neither was passed on.
+    """
 
     dataset: str
     model: str
@@ -33,7 +36,7 @@ class RunConfig:
     batch_size: int = 128
     learning_rate: float = 1e-3
     weight_decay: float = 0.0
-    schedule: Schedule = "constant"
+    schedule: str = "constant"
     scoring: Scoring = "test"
     data_digest: str = ""
     steps: int | None = None
@@ -65,6 +68,13 @@ class RunConfig:
             return dataclasses.replace(self, epochs=length)
         return dataclasses.replace(self, steps=length)
 
+    def untuned(self) -> "RunConfig":
+        return dataclasses.replace(self, learning_rate=1.0, weight_decay=0.0, schedule="own")
+
+    @property
+    def is_untuned(self) -> bool:
+        return self.schedule == "own"
+
     @property
     def is_trial(self) -> bool:
         return self.scoring == "validation"
@@ -76,6 +86,7 @@ class RunConfig:
         if self.scoring != "test":
             parts += [f"length{self.length}", f"rate{self.learning_rate}"]
             parts += [f"decay{self.weight_decay}", *filter(None, [self.form])]
+            parts += [self.schedule] * (self.schedule == "linear")
         return "-".join(parts)
 
 
@@ -152,6 +163,11 @@ class RunRecord:
     @property
     def total_steps(self) -> int:
         return self.config.steps or self.config.length * self.steps_per_epoch
+
+    @property
+    def seconds(self) -> float:
+        """Of training, without compiling and scoring."""
+        return float(sum(entry["seconds"] for entry in self.epochs))
 
     def scores(self, split: str) -> list[float | None]:
         """The metric at each scoring, or `None` where that split was not scored."""

@@ -9,6 +9,7 @@ from nrmsprop_bench.records import RunConfig, RunRecord
 FIRST_DECAY = 0.1
 RATE_FACTOR = 1.5
 DECAY_FACTOR = 4
+LINEAR = "linear decay"  # A change to the schedule. The others are changes to the form.
 
 _NEAR = 2.001  # The widest gap in rate that still brackets a winner.
 _LEAST_SHRINKAGE = 0.02  # A decay that would shrink the weights less over a run is tried as 0.
@@ -17,10 +18,10 @@ _LEAST_SHRINKAGE = 0.02  # A decay that would shrink the weights less over a run
 def winners(trials: Iterable[RunRecord]) -> dict[str, RunRecord]:
     """Each optimizer's best finished trial on validation data. The lower loss breaks a tie."""
 
-    def rank(trial: RunRecord) -> tuple[float, float, float, float, str]:
+    def rank(trial: RunRecord) -> tuple[float, float, float, float, str, str]:
         config, score = trial.config, trial.final_score("validation") or 0
         loss = trial.epochs[-1]["validation_loss"]
-        settings = (config.learning_rate, config.weight_decay, config.form or "")
+        settings = (config.learning_rate, config.weight_decay, config.form or "", config.schedule)
         return (-trial.metric.sign * score, loss, *settings)
 
     finished = records.by_optimizer(trial for trial in trials if trial.status == "finished")
@@ -30,7 +31,8 @@ def winners(trials: Iterable[RunRecord]) -> dict[str, RunRecord]:
 def open_sides(winner: RunConfig, trials: Sequence[RunRecord], hold_decay: bool) -> list[str]:
     """The sides of the winner that lack a trial which differs from it in that setting alone."""
     rate, decay = winner.learning_rate, winner.weight_decay
-    tried = [trial.config for trial in trials if trial.config.form == winner.form]
+    configs = (trial.config for trial in trials)
+    tried = [c for c in configs if (c.form, c.schedule) == (winner.form, winner.schedule)]
     rates = [each.learning_rate for each in tried if each.weight_decay == decay]
     decays = [each.weight_decay for each in tried if each.learning_rate == rate]
     closed = {
@@ -47,7 +49,7 @@ def next_trial(
 ) -> RunConfig | None:
     """The next point to try, or `None` once the winner has a worse trial on every side.
 
-    Each of the `changes` to the optimizer's form is tried once, at the best rate so far.
+    Each of the `changes` is tried once, at the best rate so far.
     """
     if not trials:
         return first
@@ -74,14 +76,21 @@ def _neighbours(
         further = rate == min(rates) and len(rates) > 2
         yield _at(winner, rate / (stride if further else RATE_FACTOR), decay)
     for change in changes:
-        if not any(change in (trial.config.form or "").split("+") for trial in trials):
-            yield dataclasses.replace(winner, form="+".join(filter(None, (winner.form, change))))
+        if not any(_with(trial.config, change) == trial.config for trial in trials):
+            yield _with(winner, change)
 
     least = _LEAST_SHRINKAGE / (rate * best.total_steps)
     if "higher decay" in sides:
         yield _at(winner, rate, DECAY_FACTOR * (decay or float(f"{least:.0e}")))
     if "lower decay" in sides:
         yield _at(winner, rate, decay / DECAY_FACTOR if decay / DECAY_FACTOR >= least else 0.0)
+
+
+def _with(config: RunConfig, change: str) -> RunConfig:
+    if change == LINEAR:
+        return dataclasses.replace(config, schedule="linear")
+    parts = {part.partition("=")[0]: part for part in [*(config.form or "").split("+"), change]}
+    return dataclasses.replace(config, form="+".join(filter(None, parts.values())))
 
 
 def _at(config: RunConfig, rate: float, decay: float) -> RunConfig:

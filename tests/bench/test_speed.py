@@ -48,7 +48,9 @@ def test_kernels_and_bytes_are_counted_through_loops_and_branches():
         return kernels.count(program, branch_share=0.1)
 
     def branch(x):
-        return jax.lax.while_loop(lambda c: c[0], lambda c: (False, jnp.sin(c[1])), (x[0] > 0, x))[1]
+        return jax.lax.while_loop(lambda c: c[0], lambda c: (False, jnp.sin(c[1])), (x[0] > 0, x))[
+            1
+        ]
 
     assert work(lambda x: jnp.sin(x) + 1) == (1, 8000, 0)
     loop = work(lambda x: jax.lax.fori_loop(0, 7, lambda _, x: jnp.sin(x), x))

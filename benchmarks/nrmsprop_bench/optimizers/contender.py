@@ -1,8 +1,10 @@
 """An optimizer on one workload: its layout, its decay and its schedule."""
 
+import ast
 import functools
 import inspect
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -12,12 +14,13 @@ import optax
 from jax.typing import ArrayLike
 
 from nrmsprop_bench.errors import blamed_on, require
+from nrmsprop_bench.optimizers import schedules
 from nrmsprop_bench.optimizers.known import OPTIMIZERS, find
 from nrmsprop_bench.records import RunConfig
 from nrmsprop_bench.workload import Workload
 
-WARMUP_SHARE = 0.05
-_OUTER_LAYERS = "outer_layers_on_adamw"
+OUTER_LAYERS = "outer_layers_on_adamw"
+_CHANGE = re.compile(r"\w+=(?:(-?[\d.]+(?:e-\d+)?|True|False|None)|[A-Za-z]\w*)")
 
 
 class Knobs(NamedTuple):
@@ -25,37 +28,41 @@ class Knobs(NamedTuple):
 
     rate: ArrayLike
     decay: ArrayLike
-    warmup_steps: ArrayLike
-    total_steps: ArrayLike
+    steps: ArrayLike
 
     @classmethod
     def of(cls, config: RunConfig, steps: int) -> "Knobs":
-        return cls(config.learning_rate, config.weight_decay, int(WARMUP_SHARE * steps), steps)
+        return cls(config.learning_rate, config.weight_decay, steps)
 
-    def cosine(self, step: jax.Array) -> jax.Array:
-        """A linear warm-up, then a cosine to 0. Optax's schedule takes no traced length."""
-        warmup = jnp.asarray(self.warmup_steps)
-        fallen = (step - warmup) / (self.total_steps - warmup)
-        return jnp.where(
-            step < warmup, (step + 1) / (warmup + 1), jnp.cos(jnp.pi / 2 * fallen) ** 2
-        )
+
+def arguments_of(form: str | None) -> dict[str, Any]:
+    """The arguments that a form sets by name."""
+    changes = filter(None, map(_CHANGE.fullmatch, (form or "").split("+")))
+    pairs = ((match[0].split("="), match[1]) for match in changes)
+    return {
+        name: ast.literal_eval(text) if is_literal else text for (name, text), is_literal in pairs
+    }
 
 
 class Contender:
-    """`params` holds the shapes of the workload's trained parameters."""
+    """`params` holds the shapes of the workload's trained parameters.
+
+    `tune` also tries the values in `search`. `custom` is the user's own schedule.
+    """
 
     def __init__(
-        self, name: str, spec: str | Callable[..., Any], workload: Workload, params: Any
+        self,
+        name: str,
+        spec: str | Callable[..., Any],
+        workload: Workload,
+        params: Any,
+        search: Mapping[str, Sequence[Any]] | None = None,
+        custom: schedules.Factor | None = None,
     ) -> None:
         found = find(spec)
-        self.name, self.first_rate = name, found.rate
-        self._workload, self._params, self._factory = workload, params, found.factory
+        self.name, self.first_rate, self.factory = name, found.rate, found.factory
+        self.workload, self.custom, self._params = workload, custom, params
         given = getattr(found.factory, "keywords", {})
-        self._alternatives = {
-            f"{name}={value}": {name: value}
-            for name, value in found.alternatives.items()
-            if name not in given
-        }
         for argument in ("learning_rate", "weight_decay"):
             require(
                 argument not in given,
@@ -63,63 +70,93 @@ class Contender:
                 f"Pass it as --{argument.replace('_', '-')}.",
             )
         with blamed_on(f"Cannot use the optimizer {name}"):
-            self._takes = inspect.signature(found.factory).parameters.keys() - given.keys()
-            self.layout = workload.layout and workload.layout(params)
-            made = self._made(found.rate, 0.0, None)
+            parameters = inspect.signature(found.factory).parameters
+            self._takes = parameters.keys() - given.keys()
+            self.schedules_itself = next(iter(parameters), None) == "steps"
+            takes_layout = workload.layout and "weight_dimension_numbers" in self._takes
+            self.layout = workload.layout(params) if workload.layout and takes_layout else None
+            made = self._made(Knobs(found.rate, 0.0, 1000), None)
             require(
                 isinstance(made, optax.GradientTransformation),
                 f"{name} returned {type(made).__name__}, not an optax.GradientTransformation.",
             )
             is_known = isinstance(spec, str) and spec.partition("(")[0] in OPTIMIZERS
-            self.decays_itself = "weight_decay" in self._takes and (
-                is_known or self._has_decoupled_decay()
+            self.decays_itself = self.schedules_itself or (
+                "weight_decay" in self._takes and (is_known or self._has_decoupled_decay())
             )
+            own = [f"{key}={x}" for key, x in found.alternatives.items() if key not in given]
+            outer = [OUTER_LAYERS] * bool(workload.outer_layers and "to_adamw" in self._takes)
+            # What `tune` may change. A form is some of these, joined by `+`.
+            self.changes = list(dict.fromkeys([*own, *outer, *self._checked(search or {})]))
 
-    @property
-    def changes(self) -> list[str]:
-        """What `tune` may change. A form is some of these, joined by `+`."""
-        outer = self._workload.outer_layers and "to_adamw" in self._takes
-        return [*self._alternatives, *[_OUTER_LAYERS] * bool(outer)]
+    def _checked(self, search: Mapping[str, Sequence[Any]]) -> list[str]:
+        require(not (search and self.schedules_itself), f"{self.name} is not searched.")
+        taken = search.keys() & {"learning_rate", "weight_decay"}
+        require(not taken, f"{', '.join(sorted(taken))} is searched already.")
+        pairs = [(name, value) for name, values in search.items() for value in values]
+        for name, value in pairs:
+            require(
+                arguments_of(f"{name}={value}") == {name: value},
+                f"Cannot search {name}={value!r}. Give numbers, booleans or single words.",
+            )
+            self._made(Knobs(self.first_rate, 0.0, 1), f"{name}={value}")
+        return [f"{name}={value}" for name, value in pairs]
 
-    def build(
-        self, rate: ArrayLike, decay: ArrayLike, form: str | None = None
-    ) -> optax.GradientTransformationExtraArgs:
+    def build(self, knobs: Knobs, form: str | None = None) -> optax.GradientTransformationExtraArgs:
         """With decoupled decay: its own if that is what it has, or else added without state."""
         own = self.decays_itself
-        inner = optax.with_extra_args_support(self._made(rate, decay if own else 0.0, form))
+        made = self._made(knobs if own else knobs._replace(decay=0.0), form)
+        inner = optax.with_extra_args_support(made)
 
         def update(grads: Any, state: Any, params: Any, **extra: Any) -> tuple[Any, Any]:
             updates, state = inner.update(grads, state, params, **extra)
-            return optax.tree.add_scale(updates, -jnp.multiply(rate, decay), params), state
+            shrinkage = jnp.multiply(knobs.rate, knobs.decay)
+            return optax.tree.add_scale(updates, -shrinkage, params), state
 
         return inner if own else optax.GradientTransformationExtraArgs(inner.init, update)
 
+    def factor(self, schedule: str) -> schedules.Factor | None:
+        """What scales its updates under the schedule of that name, if anything does."""
+        return self.custom if schedule == "custom" else schedules.FACTORS.get(schedule)
+
+    def ready(self, config: RunConfig, steps: int) -> optax.GradientTransformationExtraArgs:
+        """All that a run does to a gradient, as one transformation."""
+        limit, factor = self.workload.clip_norm, self.factor(config.schedule)
+        parts = [optax.clip_by_global_norm(limit)] if limit else []
+        parts.append(self.build(Knobs.of(config, steps), config.form))
+        if factor:
+            parts.append(optax.scale_by_schedule(lambda step: factor(step, jnp.asarray(steps))))
+        return optax.chain(*parts)
+
     def in_form(self, form: str | None) -> Callable[..., Any]:
         """Its function from a rate to a transformation, with the changes of `form`."""
-        outer = self._workload.outer_layers
-        arguments: dict[str, Any] = {}
-        for change in form.split("+") if form else ():
-            if outer and change == _OUTER_LAYERS:
-                arguments["to_adamw"] = outer(self._params)
-            else:
-                arguments |= self._alternatives[change]
-        return functools.partial(self._factory, **arguments)
+        arguments, outer = arguments_of(form), self.workload.outer_layers
+        if outer and OUTER_LAYERS in (form or ""):
+            arguments["to_adamw"] = outer(self._params)
+        return functools.partial(self.factory, **arguments)
 
-    def _made(self, rate: ArrayLike, decay: ArrayLike, form: str | None) -> Any:
-        offered = {"weight_decay": decay, "weight_dimension_numbers": self.layout}
-        arguments = {n: x for n, x in offered.items() if n in self._takes and x is not None}
-        return self.in_form(form)(rate, **arguments)
+    def _made(self, knobs: Knobs, form: str | None) -> Any:
+        arguments = {} if self.layout is None else {"weight_dimension_numbers": self.layout}
+        if self.schedules_itself:
+            return self.factory(knobs.steps, **arguments)
+        if "weight_decay" in self._takes:
+            arguments["weight_decay"] = knobs.decay
+        return self.in_form(form)(knobs.rate, **arguments)
+
+    def constants(self, knobs: Knobs) -> Knobs | None:
+        """The knobs that it reads, if they cannot be arguments of a compiled step."""
+        if self._is_traceable:
+            return None
+        return knobs if self.schedules_itself else knobs._replace(steps=0)
 
     @functools.cached_property
-    def is_traceable(self) -> bool:
-        """Whether its rate and decay can be arguments of a compiled step."""
-
-        def step(rate: jax.Array, decay: jax.Array, params: Any) -> Any:
-            optimizer = self.build(rate, decay)
-            return optimizer.update(params, optimizer.init(params), params, value=rate)[0]
+    def _is_traceable(self) -> bool:
+        def step(knobs: Knobs, params: Any) -> Any:
+            optimizer = self.build(knobs)
+            return optimizer.update(params, optimizer.init(params), params, value=knobs.rate)[0]
 
         try:
-            jax.eval_shape(step, 1.0, 1.0, self._params)
+            jax.eval_shape(step, Knobs(1.0, 1.0, 1), self._params)
         except Exception:  # What Python does with a tracer in place of a number varies.
             return False
         return True
@@ -132,7 +169,7 @@ class Contender:
         rate, decay = 0.125, 0.5
 
         def first_update(strength: float, params: Any, grads: Any) -> Any:
-            optimizer = optax.with_extra_args_support(self._made(rate, strength, None))
+            optimizer = optax.with_extra_args_support(self._made(Knobs(rate, strength, 1), None))
             return optimizer.update(grads, optimizer.init(params), params, value=1.0)[0]
 
         @jax.jit

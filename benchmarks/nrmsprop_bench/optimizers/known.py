@@ -14,6 +14,7 @@ from nrmsprop_bench import imports
 from nrmsprop_bench.errors import UserError, look_up
 from nrmsprop_bench.optimizers.muon import muon
 from nrmsprop_bench.optimizers.soap import soap
+from nrmsprop_bench.optimizers.untuned import prodigy, schedule_free_adamw
 
 
 @dataclass(frozen=True)
@@ -21,11 +22,12 @@ class Optimizer:
     """A function from a rate to a transformation, and what `tune` tries with it.
 
     The search starts at `rate`, and tries each of the `alternatives` to the default arguments.
+    A function whose first parameter is named `steps` gets the run's length in place of a rate.
     """
 
     factory: Callable[..., optax.GradientTransformation]
     rate: float = 3e-3
-    alternatives: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    alternatives: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
 
 # Defaults that were chosen for long runs would handicap a rival in short ones.
@@ -36,6 +38,7 @@ OPTIMIZERS = {
     "nrmsprop": Optimizer(ours.nrmsprop, alternatives=_SHORT_MEMORY),
     "nrmspropw": Optimizer(ours.nrmspropw, alternatives=_SHORT_MEMORY),
     "nrmsprop_soap": Optimizer(ours.nrmsprop_soap, 6e-3),
+    "nrmsprop_auto": Optimizer(ours.nrmsprop_auto),
     "nrmsprop_as_printed": Optimizer(ours.nrmsprop_as_printed, 3e-4),
     "nrmsprop_as_printed_powers": Optimizer(
         functools.partial(ours.nrmsprop_as_printed, decay_powers=True), 3e-5
@@ -49,8 +52,10 @@ OPTIMIZERS = {
     # Under the root, Optax's eps puts a floor of 1e-4 on the denominator.
     "rmsprop": Optimizer(functools.partial(optax.rmsprop, eps_in_sqrt=False), 1e-3),
     "sgd": Optimizer(functools.partial(optax.sgd, momentum=0.9), 0.1),
-    "muon": Optimizer(muon, 6e-3, {"beta": 0.9}),
+    "muon": Optimizer(muon, 6e-3, {"beta": 0.9, "ns_coeffs": "dion"}),
     "soap": Optimizer(soap, alternatives={"b1": 0.9}),
+    "prodigy": Optimizer(prodigy),
+    "schedule_free_adamw": Optimizer(schedule_free_adamw),
 }
 
 

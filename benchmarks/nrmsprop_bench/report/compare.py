@@ -7,7 +7,7 @@ import numpy as np
 
 from nrmsprop_bench import records
 from nrmsprop_bench.errors import require
-from nrmsprop_bench.records import RunRecord
+from nrmsprop_bench.records import RunConfig, RunRecord
 from nrmsprop_bench.report import classes, curves
 from nrmsprop_bench.report.document import Document, Table, figure_text, legend_above
 from nrmsprop_bench.report.statistics import MISSING, mean_and_deviation
@@ -21,9 +21,16 @@ def read(folder: Path) -> list[RunRecord]:
         f"{folder / 'runs'} holds two records of one optimizer and seed.",
     )
     for run in runs:
-        changed = records.differences(run.config.settings(), runs[0].config.settings())
+        config = shared_config(runs)
+        expected = config.untuned() if run.config.is_untuned else config
+        changed = records.differences(run.config.settings(), expected.settings())
         require(not changed, f"{folder} mixes settings: in {run.config.name}, {changed}.")
     return runs
+
+
+def shared_config(runs: Sequence[RunRecord]) -> RunConfig:
+    """One that has the study's rate, decay and schedule, if any has."""
+    return min((run.config for run in runs), key=lambda config: config.is_untuned)
 
 
 def summary(runs: Sequence[RunRecord]) -> Table:
@@ -56,12 +63,15 @@ def confusions(runs: Sequence[RunRecord]) -> dict[str, classes.Confusion]:
 
 def write(folder: Path) -> Table:
     runs = read(folder)
-    config = runs[0].config
+    config = shared_config(runs)
     document = Document(folder / "report.md", f"{config.model} on {config.dataset}")
-    document.text(
-        f"{curves.workload(runs[0])} Rate {config.learning_rate:g}, {config.schedule}; "
-        f"weight decay {config.weight_decay:g}."
-    )
+    document.text(curves.workload(runs[0]))
+    if not config.is_untuned:
+        document.text(
+            f"Rate {config.learning_rate:g}, {config.schedule}; weight decay {config.weight_decay:g}."
+        )
+    if untuned := sorted({run.config.optimizer for run in runs if run.config.is_untuned}):
+        document.text(f"These set their own rate, decay and schedule: {', '.join(untuned)}.")
     table = summary(runs)
     document.table(table)
     document.text(

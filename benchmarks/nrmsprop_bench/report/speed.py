@@ -80,7 +80,9 @@ def beside_muon(study: Json) -> Json | None:
     """Format 2 timed one block, counted no kernels, and gave the whole model's state."""
     if not (old := study.get("matrices")):
         return study.get("beside_muon")
-    block = {n: {"seconds": x, "state_bytes": old["state_bytes"][n]} for n, x in old["seconds"].items()}
+    block = {
+        n: {"seconds": x, "state_bytes": old["state_bytes"][n]} for n, x in old["seconds"].items()
+    }
     return {
         "updates": {"The matrices of one block, and the state of GPT-2 small": block},
         "compile_seconds": {f"{old['leaves']} leaves of 4 shapes": old["compile_seconds"]},

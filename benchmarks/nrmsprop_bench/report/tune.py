@@ -23,8 +23,8 @@ def summary(study: Tuned) -> Table:
         rows.append(
             [
                 study.label(name),
-                f"{config.learning_rate:g}",
-                f"{config.weight_decay:g}",
+                MISSING if config.is_untuned else f"{config.learning_rate:g}",
+                MISSING if config.is_untuned else f"{config.weight_decay:g}",
                 f"{count}, with no {' or '.join(sides)}" if sides else str(count),
                 study.test_score(name),
                 "baseline" if name == study.baseline else study.comparison(name, study.baseline),
@@ -62,7 +62,7 @@ def schedules(study: Tuned) -> Table:
 
 def write(folder: Path) -> Table:
     study = Tuned.read(folder)
-    first = study.trials[0]
+    first = study.full
     title = f"Tuned optimizers: {first.config.model} on {first.config.dataset}"
     document = Document(folder / "report.md", title)
     seeds = sorted({run.config.seed for run in study.reruns})
@@ -96,8 +96,9 @@ def write(folder: Path) -> Table:
         document.text(f"Mean final validation {study.metric.title}, at the tuned settings.")
         document.table(schedules(study))
         _draw_progress(document, study)
-    document.heading("Trials")
-    _draw_trials(document, study)
+    if study.trials:
+        document.heading("Trials")
+        _draw_trials(document, study)
     document.save()
     return table
 

@@ -66,14 +66,12 @@ class Tuned:
     def read(cls, folder: Path) -> "Tuned":
         manifest = output.manifest(folder)
         trials, reruns = (records.read_records(folder / name) for name in ("trials", "runs"))
-        require(trials, f"{folder} holds no finished trials.")
-        tuned = ("learning_rate", "weight_decay", "form", "epochs", "steps", "scoring")
+        require(trials + reruns, f"{folder} holds no finished trials.")
+        tuned = ("learning_rate", "weight_decay", "schedule", "form", "epochs", "steps", "scoring")
+        shared = (trials + reruns)[0].config.settings(*tuned)
         for run in trials + reruns:
-            changed = records.differences(
-                run.config.settings(*tuned), trials[0].config.settings(*tuned)
-            )
+            changed = records.differences(run.config.settings(*tuned), shared)
             require(not changed, f"{folder} mixes settings: in {run.config.name}, {changed}.")
-        trials.sort(key=lambda trial: trial.config.optimizer != manifest["baseline"])
         timed = folder / output.STEP_SECONDS
         turns = files.read_json(timed)["seconds"] if timed.exists() else {}
         seconds = {name: float(np.mean(each)) for name, each in turns.items()}
@@ -81,28 +79,38 @@ class Tuned:
         return cls(manifest["baseline"], trials, reruns, hold_decay, seconds)
 
     @functools.cached_property
+    def full(self) -> RunRecord:
+        """A run at the study's full length."""
+        return max(self.trials + self.reruns, key=lambda run: run.total_steps)
+
+    @functools.cached_property
     def winners(self) -> dict[str, RunRecord]:
-        return search.winners(self.trials)
+        """Each optimizer's best trial or, if it schedules itself, its longest run."""
+        by_length = sorted(self.reruns, key=lambda run: run.total_steps)
+        untuned = {run.config.optimizer: run for run in by_length if run.config.is_untuned}
+        return search.winners(self.trials) | untuned
 
     @property
     def optimizers(self) -> list[str]:
-        return list(records.by_optimizer(self.trials))
+        names = records.by_optimizer(self.trials + self.reruns)
+        return sorted(names, key=lambda name: name != self.baseline)
 
     @property
     def metric(self) -> Metric:
-        return self.trials[0].metric
+        return self.full.metric
 
     def label(self, optimizer: str) -> str:
         """Its name, and the changes that won its search."""
-        form = self.winners[optimizer].config.form
-        return ", ".join([optimizer, *(form.replace("_", " ").split("+") if form else ())])
+        config = self.winners[optimizer].config
+        changes = config.form.replace("_", " ").split("+") if config.form else []
+        return ", ".join([optimizer, *changes, *[search.LINEAR] * (config.schedule == "linear")])
 
     def trials_of(self, optimizer: str) -> list[RunRecord]:
-        return records.by_optimizer(self.trials)[optimizer]
+        return records.by_optimizer(self.trials).get(optimizer, [])
 
     def open_sides(self, optimizer: str) -> list[str]:
-        winner = self.winners[optimizer].config
-        return search.open_sides(winner, self.trials_of(optimizer), self.hold_decay)
+        winner, trials = self.winners[optimizer].config, self.trials_of(optimizer)
+        return search.open_sides(winner, trials, self.hold_decay) if trials else []
 
     def reruns_of(self, optimizer: str) -> list[RunRecord]:
         """Those of today's winner, at every length."""
@@ -117,8 +125,7 @@ class Tuned:
         ]
 
     def runs_of(self, optimizer: str) -> list[RunRecord]:
-        full = self.trials[0].total_steps
-        return [run for run in self.reruns_of(optimizer) if run.total_steps == full]
+        return [r for r in self.reruns_of(optimizer) if r.total_steps == self.full.total_steps]
 
     def test_score(self, optimizer: str) -> str:
         runs = self.runs_of(optimizer)
@@ -167,7 +174,7 @@ class Tuned:
 
     def share_of_steps(self, ours: str, theirs: str) -> Estimate | None:
         """The length of a whole schedule of ours that ends at their final score, over theirs."""
-        full, ends = self.trials[0].total_steps, self.ends(ours)
+        full, ends = self.full.total_steps, self.ends(ours)
         target = self.ends(theirs).get(full)
         if target is None or full not in ends:
             return None

@@ -11,11 +11,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from nrmsprop_bench.errors import require, require_count, require_distinct
+from nrmsprop_bench.errors import look_up, require, require_count, require_distinct
 from nrmsprop_bench.memory import require_memory
-from nrmsprop_bench.optimizers import Contender
+from nrmsprop_bench.optimizers import Contender, Knobs, schedules
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
 from nrmsprop_bench.training import digests, hosts
+from nrmsprop_bench.training.batches import Batches
 from nrmsprop_bench.training.model import Model
 from nrmsprop_bench.training.run import TOO_LARGE, Run
 from nrmsprop_bench.training.steps import Steps, replicate
@@ -23,6 +24,7 @@ from nrmsprop_bench.workload import Workload, content_digest
 
 Spec = str | Callable[..., Any]
 Optimizers = Sequence[Spec] | Mapping[str, Spec]
+Search = Mapping[str, Mapping[str, Sequence[Any]]]
 OnScore = Callable[[RunConfig, Scores], object]
 
 
@@ -56,6 +58,8 @@ class Bench:
         score_every: int | None = None,
         scorings: int = 10,
         devices: int | None = None,
+        schedule: schedules.Named | schedules.Factor = "constant",
+        search: Search | None = None,
     ) -> None:
         if steps is None and epochs is None:
             steps, epochs = workload.steps, workload.epochs
@@ -71,9 +75,13 @@ class Bench:
 
         self.model = Model(workload)
         self._workload_digest, self._figures = digests.of_workload(self.model, self.splits, size)
+        specs, search = _by_name(optimizers), search or {}
+        for name in search:
+            look_up("optimizer to search", name, specs)
+        custom, shapes = schedule if callable(schedule) else None, self.model.shapes.params
         self.contenders = {
-            name: Contender(name, spec, workload, self.model.shapes.params)
-            for name, spec in _by_name(optimizers).items()
+            name: Contender(name, spec, workload, shapes, search.get(name), custom)
+            for name, spec in specs.items()
         }
         self.base = RunConfig(
             workload.dataset,
@@ -83,6 +91,7 @@ class Bench:
             epochs=epochs,
             steps=steps,
             batch_size=size,
+            schedule=schedules.name_of(schedule),
             score_every=score_every or (steps and -(-steps // scorings)),
             data_digest=workload.data_digest or content_digest(self.splits),
             options=json.loads(json.dumps(dict(workload.options))),
@@ -104,10 +113,17 @@ class Bench:
             for name, contender in self.contenders.items()
         }
 
+    def config(self, base: RunConfig, optimizer: str, **changes: Any) -> RunConfig:
+        config = dataclasses.replace(base, optimizer=optimizer, **changes)
+        return config.untuned() if self.contenders[optimizer].schedules_itself else config
+
+    def total_steps(self, config: RunConfig) -> int:
+        return Batches.of(config, self.splits["train"], len(self.devices)).steps_of(config)
+
     def run(self, config: RunConfig) -> Run:
         """Runs of one optimizer share their compiled steps, if it takes traced numbers."""
         contender = self.contenders[config.optimizer]
-        constants = None if contender.is_traceable else (config.learning_rate, config.weight_decay)
+        constants = contender.constants(Knobs.of(config, self.total_steps(config)))
         key = (config.optimizer, config.schedule, config.form, constants)
         if key not in self._steps:
             self._steps[key] = Steps(self.model, contender, self.devices, self._frozen, *key[1:])

@@ -5,11 +5,11 @@ import functools
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import get_args
 
 from nrmsprop_bench import console, output, report
-from nrmsprop_bench.errors import require, require_non_negative, require_positive, require_seeds
-from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Schedule
+from nrmsprop_bench.errors import require_non_negative, require_positive, require_seeds
+from nrmsprop_bench.optimizers import schedules
+from nrmsprop_bench.records import Digests, RunConfig, RunRecord
 from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Study, prepared
 from nrmsprop_bench.studies.store import Store
 from nrmsprop_bench.training import hosts
@@ -25,7 +25,7 @@ def compare(
     batch_size: int | None = None,
     learning_rate: float = 1e-3,
     weight_decay: float = 0.0,
-    schedule: Schedule = "constant",
+    schedule: schedules.Named | schedules.Factor = "constant",
     seeds: Sequence[int] = (0, 1, 2),
     score_every: int | None = None,
     on_score: OnScore | None = None,
@@ -39,13 +39,15 @@ def compare(
     Args:
         workload: The model, its loss and its data.
         optimizers: Names, as on the command line, or functions from a rate to a transformation.
-            A mapping gives them labels.
+            A mapping gives them labels. A function whose first parameter is named `steps` gets
+            the run's length, and none of the study's rate, decay and schedule.
         steps: The length of a run. By default the workload's.
         epochs: The length in passes over the data, in place of `steps`.
         batch_size: Examples in a step, over all devices. By default the workload's.
         learning_rate: The rate of every optimizer.
         weight_decay: The decoupled decay of every optimizer.
-        schedule: `"cosine"` warms up over 5% of the steps, then decays to zero.
+        schedule: `"cosine"` and `"linear"` warm up over 5% of the steps, then decay to zero. A
+            function maps the step and the run's length, both traced, to a factor on the update.
         seeds: A seed fixes the initial weights, the batches and the keys.
         score_every: Steps between scorings. By default an epoch, or a tenth of `steps`.
         on_score: Called with the run's config and a dict of numbers at each scoring.
@@ -58,7 +60,6 @@ def compare(
     require_seeds(seeds)
     require_positive("learning_rate", learning_rate)
     require_non_negative("weight_decay", weight_decay)
-    require(schedule in get_args(Schedule), f"--schedule must be one of {get_args(Schedule)}.")
     with prepared(workload), ExitStack() as stack:
         bench = Bench(
             workload,
@@ -68,15 +69,15 @@ def compare(
             batch_size=batch_size,
             score_every=score_every,
             devices=devices,
+            schedule=schedule,
         )
         base = dataclasses.replace(
             bench.base,
             learning_rate=float(learning_rate),
             weight_decay=float(weight_decay),
-            schedule=schedule,
         )
         configs = [
-            dataclasses.replace(base, optimizer=optimizer, seed=int(seed))
+            bench.config(base, optimizer, seed=int(seed))
             for optimizer in bench.contenders
             for seed in seeds
         ]

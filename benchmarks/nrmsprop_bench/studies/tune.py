@@ -2,9 +2,11 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 
@@ -16,9 +18,10 @@ from nrmsprop_bench.errors import (
     require_positive,
     require_seeds,
 )
+from nrmsprop_bench.optimizers import schedules
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord
 from nrmsprop_bench.studies import storage as storages
-from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Study, prepared
+from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Search, Study, prepared
 from nrmsprop_bench.studies.store import Store
 from nrmsprop_bench.studies.trial_queue import TrialQueue
 from nrmsprop_bench.timing import steps as step_times
@@ -38,6 +41,9 @@ def tune(
     trials: int | None = None,
     learning_rate: float | None = None,
     weight_decay: float | None = None,
+    schedule: schedules.Named | schedules.Factor | None = None,
+    arguments: Search | None = None,
+    seconds: float | None = None,
     short: Sequence[int] | None = None,
     seeds: Sequence[int] = (0, 1, 2),
     score_every: int | None = None,
@@ -49,12 +55,16 @@ def tune(
     """Tunes each optimizer on validation data, reruns the winners, and writes a report.
 
     Call it again to resume, or with more `trials` to search on. The other arguments are those of
-    `compare`. The first optimizer is the report's baseline.
+    `compare`. The first optimizer is the report's baseline. One that schedules itself is not
+    searched: it has one run for each seed and length.
 
     Args:
         trials: The most trials for each optimizer. By default 24, or what `out` was last given.
         learning_rate: The rate at which every search starts. By default each has its own.
         weight_decay: Holds the decay at this value. By default it is searched, from 0.1.
+        schedule: Holds the schedule at this one. By default cosine and linear decay are tried.
+        arguments: Further values to try, once each, as in `{"nadamw": {"b1": [0.8, 0.95]}}`.
+        seconds: No trial of an optimizer starts once its trials have trained for so long.
         short: Shorter lengths at which the winners are rerun too, in the unit of the full one.
             By default a half and a quarter of it.
         seeds: Those of the reruns. With none, it only searches.
@@ -68,6 +78,7 @@ def tune(
     require(TRIAL_SEED not in seeds, f"Seed {TRIAL_SEED} is kept for the trials.")
     require_count("trials", trials)
     require_positive("learning_rate", learning_rate)
+    require_positive("seconds", seconds)
     require_non_negative("weight_decay", weight_decay)
     require(jax.process_count() == 1, "tune runs on one host. Several can share a --storage.")
     with prepared(workload):
@@ -81,11 +92,12 @@ def tune(
             score_every=score_every,
             scorings=4,
             devices=devices,
+            schedule=schedule or "cosine",
+            search=arguments,
         )
         base = dataclasses.replace(
             bench.base,
             seed=TRIAL_SEED,
-            schedule="cosine",
             scoring="validation",
             weight_decay=search.FIRST_DECAY if weight_decay is None else float(weight_decay),
         )
@@ -94,6 +106,7 @@ def tune(
         settings = base.settings("scoring")
         settings["learning_rate"] = learning_rate and float(learning_rate)
         settings["weight_decay"] = None if weight_decay is None else base.weight_decay
+        settings |= {"hold_schedule": True} if schedule else {}
         # A study that is already stored keeps the name that it has.
         names = (format1.tuning_settings(settings, trials), settings)
         folders = [output.folder_for(out, each, "tune", base.dataset, base.model) for each in names]
@@ -112,8 +125,10 @@ def tune(
                 if storage
                 else storages.journal(folder, open_queue)
             )
-            budget, hold_decay = stored["trials"] or TRIALS, weight_decay is not None
-            plan = Plan(bench, base, learning_rate, hold_decay, budget, seeds, lengths)
+            limits = Limits(
+                stored["trials"] or TRIALS, seconds, weight_decay is not None, bool(schedule)
+            )
+            plan = Plan(bench, base, learning_rate, limits, seeds, lengths)
             _work_through(plan, queue, store, digests, on_score)
             winners = plan.winners(store.finished)
             step_times.measure_once(folder, [bench.run(winner) for winner in winners])
@@ -132,6 +147,19 @@ def _lengths(base: RunConfig, short: Sequence[int] | None) -> list[int]:
     return sorted({base.length, *filter(None, shorter)}, reverse=True)
 
 
+class Limits(NamedTuple):
+    """What one optimizer's search may spend, and what it must leave as it is."""
+
+    trials: int
+    seconds: float | None
+    hold_decay: bool
+    hold_schedule: bool
+
+    def allow_more_than(self, trials: Sequence[RunRecord]) -> bool:
+        spent = sum(trial.seconds for trial in trials)
+        return len(trials) < self.trials and spent < (self.seconds or math.inf)
+
+
 @dataclass(frozen=True)
 class Plan:
     """Which runs a study wants, given those that it has."""
@@ -139,8 +167,7 @@ class Plan:
     bench: Bench
     base: RunConfig
     first_rate: float | None
-    hold_decay: bool
-    budget: int
+    limits: Limits
     seeds: Sequence[int]
     lengths: Sequence[int]
 
@@ -152,17 +179,22 @@ class Plan:
         for name, contender in self.bench.contenders.items():
             rate, own = float(self.first_rate or contender.first_rate), trials.get(name, [])
             first = dataclasses.replace(self.base, optimizer=name, learning_rate=rate)
+            changes = [*[search.LINEAR] * (not self.limits.hold_schedule), *contender.changes]
             trial = begun.get(name) or search.next_trial(
-                first, own, contender.changes, self.hold_decay
+                first, own, changes, self.limits.hold_decay
             )
-            if trial and len(own) < self.budget:
+            if trial and self.limits.allow_more_than(own) and not contender.schedules_itself:
                 searching[name] = trial
         final = [each for each in self.winners(store.finished) if each.optimizer not in searching]
         return [*searching.values(), *(c for c in self.reruns(final) if c not in store.finished)]
 
     def winners(self, finished: Mapping[RunConfig, RunRecord]) -> list[RunConfig]:
         best = search.winners(record for config, record in finished.items() if config.is_trial)
-        return [best[name].config for name in self.bench.contenders if name in best]
+        return [
+            best[name].config if name in best else self.bench.config(self.base, name)
+            for name, contender in self.bench.contenders.items()
+            if name in best or contender.schedules_itself
+        ]
 
     def reruns(self, winners: Sequence[RunConfig]) -> list[RunConfig]:
         return [
@@ -190,10 +222,11 @@ def _work_through(
         if (claim := queue.claim(waiting)) is None:
             continue
         config = claim.config
-        console.say(
-            f"{config.optimizer}: {'trial' if config.is_trial else 'rerun'} at rate "
-            f"{config.learning_rate:g}, decay {config.weight_decay:g}"
-        )
+        if not config.is_untuned:
+            console.say(
+                f"{config.optimizer}: {'trial' if config.is_trial else 'rerun'} at rate "
+                f"{config.learning_rate:g}, decay {config.weight_decay:g}, {config.schedule}"
+            )
         run = plan.bench.run(config)
         for scores in run.train(store.checkpoint(config)):
             if on_score:

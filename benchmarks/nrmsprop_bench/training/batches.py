@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from nrmsprop_bench.records import RunConfig
 from nrmsprop_bench.workload import OnDemand, Rows
 
 
@@ -27,6 +28,13 @@ class Batches:
     size: int
     device_count: int
     whole_only: bool = False
+
+    @classmethod
+    def of(cls, config: RunConfig, split: OnDemand, device_count: int) -> "Batches":
+        return cls(split, config.batch_size, device_count, whole_only=not config.epochs)
+
+    def steps_of(self, config: RunConfig) -> int:
+        return config.steps or config.length * self.per_epoch
 
     @property
     def per_epoch(self) -> int:

@@ -12,12 +12,13 @@ import optax
 from jax.extend.core import Literal
 
 from nrmsprop_bench.errors import blamed_on
-from nrmsprop_bench.optimizers import Contender
+from nrmsprop_bench.optimizers import Contender, Knobs
 from nrmsprop_bench.training.model import Model, Variables
 from nrmsprop_bench.training.packing import Packing
 from nrmsprop_bench.workload import DEVICE_AXIS, OnDemand
 
 _SMALL_BYTES = 32
+_SOME_STEPS = 1000
 _TRACERS = ("nrmsprop-optax", "jax", "optax", "flax")
 
 
@@ -39,11 +40,15 @@ def of_workload(model: Model, splits: Mapping[str, OnDemand], size: int) -> tupl
 
     def training(variables: Variables, batch: Any, key: jax.Array) -> Any:
         batch = model.augmented(batch, key, jnp.arange(size))
-        outputs = model.outputs(variables, batch, key)
-        figures[:] = outputs.metrics
-        if workload.settle is None:
-            return outputs
-        return outputs, model.settled(variables, batch)
+
+        def loss(params: Any) -> tuple[jax.Array, Any]:
+            outputs = model.outputs(variables._replace(params=params), batch, key)
+            figures[:] = outputs.metrics
+            return outputs.loss.mean(), outputs
+
+        # A `stop_gradient` or a `custom_vjp` changes the training, and leaves the outputs alone.
+        results = jax.grad(loss, has_aux=True)(variables.params)
+        return results, workload.settle and model.settled(variables, batch)
 
     outer = workload.outer_layers and jax.tree.leaves(workload.outer_layers(model.shapes.params))
     programs = [repr((workload.metric, workload.clip_norm, outer)), _program(model.init, key)]
@@ -59,9 +64,11 @@ def of_workload(model: Model, splits: Mapping[str, OnDemand], size: int) -> tupl
 
 def of_optimizer(contender: Contender, params: Any, rate: float, decay: float) -> str:
     def step(params: Any, grads: Any, value: jax.Array) -> Any:
-        optimizer = contender.build(rate, decay)
+        optimizer = contender.build(Knobs(rate, decay, _SOME_STEPS))
         state = optimizer.init(params)
         updates, after = optimizer.update(grads, state, params, value=value)
+        if custom := contender.custom:
+            updates = optax.tree.scale(custom(value.astype(int), jnp.asarray(_SOME_STEPS)), updates)
         return optax.apply_updates(params, updates), state, after
 
     with blamed_on(f"The optimizer {contender.name} cannot take a step from a gradient and a loss"):

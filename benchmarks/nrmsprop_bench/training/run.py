@@ -18,6 +18,7 @@ from nrmsprop_bench.optimizers import Knobs
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
 from nrmsprop_bench.training import checkpoints, hosts, scoring
 from nrmsprop_bench.training.batches import Batch, Batches
+from nrmsprop_bench.training.packing import Packing
 from nrmsprop_bench.training.steps import Arrays, Steps, first_replica
 from nrmsprop_bench.workload import SPLITS, OnDemand
 
@@ -41,10 +42,8 @@ class Run:
     ) -> None:
         self.config, self.steps, self._figures = config, steps, figures
         self._splits = {k: v for k, v in splits.items() if k != "test" or not config.is_trial}
-        self.batches = Batches(
-            splits["train"], config.batch_size, len(steps.devices), whole_only=not config.epochs
-        )
-        self.total_steps = config.steps or config.length * self.batches.per_epoch
+        self.batches = Batches.of(config, splits["train"], len(steps.devices))
+        self.total_steps = self.batches.steps_of(config)
         require(self.total_steps <= _MOST_STEPS, f"A run can have {_MOST_STEPS:,} steps at most.")
         self._interval = config.score_every or self.batches.per_epoch
         self._knobs = Knobs.of(config, self.total_steps)
@@ -52,6 +51,7 @@ class Run:
         self.label = f"{config.optimizer} seed {config.seed}"
         self.history: list[Scores] = []
         self._confusion: list[list[int]] | None = None
+        self._state: Arrays = []
 
     @property
     def step(self) -> int:
@@ -85,6 +85,15 @@ class Run:
             if end < self.total_steps:
                 hosts.on_leader(functools.partial(self._save_if_due, checkpoint, state))
             yield scores
+        self._state = state
+
+    def weights(self) -> list[Any]:
+        """The leaves of the trained parameters and of the model state, as they were scored."""
+        variables = self.steps.packing.unpack(first_replica(self._state)).scored(None)
+        if self.steps.model.workload.settle:
+            settled = first_replica(scoring.settled(self.steps, self._state, self.batches))
+            return [*jax.tree.leaves(variables.params), *Packing.pack(variables.fixed), *settled]
+        return Packing.pack(variables)
 
     def record(self, digests: Digests) -> RunRecord:
         finished, model = self.step == self.total_steps, self.steps.model

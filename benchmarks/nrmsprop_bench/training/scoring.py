@@ -32,13 +32,13 @@ def score(
 ) -> tuple[Scores, list[list[int]] | None]:
     """The splits' figures, and the confusion on the test split if there are classes."""
     workload = steps.model.workload
-    settled = _settled(steps, state, training) if workload.settle and splits else None
+    statistics = settled(steps, state, training) if workload.settle and splits else None
     scores: Scores = {}
     confusion = None
     for name, split in splits.items():
         batches = dataclasses.replace(training, split=split, whole_only=False).in_order()
         parts = first_replica(
-            [steps.evaluate(state, settled, batch, steps.frozen) for batch in batches]
+            [steps.evaluate(state, statistics, batch, steps.frozen) for batch in batches]
         )
         figures, classes = _joined(parts, len(split))
         means = {key: float(values.mean(dtype=np.float64)) for key, values in figures.items()}
@@ -58,7 +58,7 @@ def _joined(parts: list[Any], count: int) -> Any:
     return jax.tree.map(lambda *pieces: np.concatenate(pieces)[:count], *parts)
 
 
-def _settled(steps: Steps, state: Arrays, training: Batches) -> Arrays:
+def settled(steps: Steps, state: Arrays, training: Batches) -> Arrays:
     """The model state that fits today's weights: its mean over a fixed sample of batches."""
     count = min(training.per_epoch, -(-_SETTLING_EXAMPLES // training.size))
     sample = itertools.islice(training.shuffled(seed=0), count)

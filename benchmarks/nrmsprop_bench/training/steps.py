@@ -9,7 +9,6 @@ import numpy as np
 import optax
 
 from nrmsprop_bench.optimizers import Contender, Knobs
-from nrmsprop_bench.records import Schedule
 from nrmsprop_bench.training.batches import Batch
 from nrmsprop_bench.training.model import Model, Variables
 from nrmsprop_bench.training.packing import Packing
@@ -31,6 +30,14 @@ class TrainState(NamedTuple):
 
     def variables(self, frozen: Any) -> Variables:
         return Variables(self.params, self.fixed, self.model_state, frozen)
+
+    def scored(self, frozen: Any) -> Variables:
+        """A schedule-free optimizer trains at one point, and gives its result at another."""
+        params, kind = self.params, optax.contrib.ScheduleFreeState
+        for node in jax.tree.leaves(self.optimizer, is_leaf=lambda node: isinstance(node, kind)):
+            if isinstance(node, kind):
+                params = optax.contrib.schedule_free_eval_params(node, params)
+        return self.variables(frozen)._replace(params=params)
 
 
 def replicate(tree: Any, devices: tuple[Any, ...]) -> Any:
@@ -57,14 +64,14 @@ class Steps:
         contender: Contender,
         devices: tuple[Any, ...],
         frozen: Any,
-        schedule: Schedule = "constant",
+        schedule: str = "constant",
         form: str | None = None,
-        constants: tuple[float, float] | None = None,
+        constants: Knobs | None = None,
     ) -> None:
         self.model, self.contender, self.devices, self.frozen = model, contender, devices, frozen
         self._schedule, self._form, self._constants = schedule, form, constants
         self.initial_state = jax.jit(self._initial_state)
-        self.shapes = self.initial_state.eval_shape(np.uint32(0), Knobs(0.0, 0.0, 0, 1))
+        self.shapes = self.initial_state.eval_shape(np.uint32(0), Knobs(0.0, 0.0, 1))
         self.train = jax.pmap(self._train, DEVICE_AXIS, devices=devices, donate_argnums=(0, 1))
         self.evaluate = jax.pmap(self._evaluate, DEVICE_AXIS, devices=devices)
         self.statistics = jax.pmap(self._statistics, DEVICE_AXIS, devices=devices)
@@ -73,7 +80,7 @@ class Steps:
         return replicate(tree, self.devices)
 
     def _optimizer(self, knobs: Knobs) -> optax.GradientTransformationExtraArgs:
-        return self.contender.build(*(self._constants or (knobs.rate, knobs.decay)), self._form)
+        return self.contender.build(self._constants or knobs, self._form)
 
     def _initial_state(self, seed: jax.Array, knobs: Knobs) -> Arrays:
         weights_key, training_key = jax.random.split(jax.random.key(seed))
@@ -108,9 +115,9 @@ class Steps:
         updates, optimizer = self._optimizer(knobs).update(
             grads, state.optimizer, state.params, value=sums["loss"] / count
         )
-        if self._schedule == "cosine":
+        if factor := self.contender.factor(self._schedule):
             # Scaling the finished update gives every optimizer the same schedule, Rprop included.
-            updates = optax.tree.scale(knobs.cosine(state.step), updates)
+            updates = optax.tree.scale(factor(state.step, jnp.asarray(knobs.steps)), updates)
         params, model_state = optax.apply_updates(state.params, updates), _shared(model_state)
         after = TrainState(params, state.fixed, model_state, optimizer, key, state.step + 1)
         sums[""] = count
@@ -118,7 +125,7 @@ class Steps:
 
     def _evaluate(self, arrays: Arrays, settled: Arrays | None, batch: Batch, frozen: Any) -> Any:
         """Each example's figures and classes, from all devices."""
-        variables = self.packing.unpack(arrays).variables(frozen)
+        variables = self.packing.unpack(arrays).scored(frozen)
         if settled is not None:
             variables = variables._replace(state=Packing(variables.state).unpack(settled))
         outputs = self.model.outputs(variables, batch.examples, None)
@@ -127,7 +134,7 @@ class Steps:
     def _statistics(self, arrays: Arrays, batch: Batch, frozen: Any) -> Arrays:
         state: TrainState = self.packing.unpack(arrays)
         examples = self.model.augmented(batch.examples, state.key, batch.rows)
-        return Packing.pack(_shared(self.model.settled(state.variables(frozen), examples)))
+        return Packing.pack(_shared(self.model.settled(state.scored(frozen), examples)))
 
 
 def _sum_over_devices(tree: Any) -> Any:
