@@ -2,8 +2,10 @@ site_name: nrmsprop-optax
 theme: readthedocs
 nav:
   - index.md
-  - nrmsprop.md
+  - auto.md
+  - recipes.md
   - soap.md
+  - nrmsprop.md
   - rprop.md
   - contract.md
   - api.md

@@ -9,11 +9,20 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import optax
 import tyro
 
-from nrmsprop_bench import Workload, compare, process
+from nrmsprop_bench import Workload, compare
+from nrmsprop_bench.machine import process
+from nrmsprop_bench.optimizers.muon import muon
 from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.named import SUITE
+from nrmsprop_optax import auto_step_length, scale_by_nrmsprop_soap
+
+GROWTH_STEPS = 11  # From a share of 0.03 to 1, by factors of 1.4.
+GIVEN_DIRECTION = optax.GradientTransformationExtraArgs(
+    lambda _: (), lambda _, state, params, direction: (direction, state)
+)
 
 
 class Case(NamedTuple):
@@ -30,6 +39,35 @@ def fashion(model: str, epochs: int) -> Case:
 def from_suite(name: str, rate: float) -> Case:
     settings = {"learning_rate": rate, "weight_decay": 0.1, "schedule": "cosine"}
     return Case(SUITE[name], {**settings, "score_every": 10**6})
+
+
+def around(direction: optax.GradientTransformation) -> Callable[..., Any]:
+    def optimizer(steps: int, weight_dimension_numbers: Any = None) -> Any:
+        return auto_step_length(direction, steps, weight_dimension_numbers=weight_dimension_numbers)
+
+    return optimizer
+
+
+def muon_s_direction(steps: int, weight_dimension_numbers: Any = None) -> Any:
+    # At a rate of −1 it gives its direction, as it is before the sign flip.
+    direction = muon(-1.0, weight_dimension_numbers=weight_dimension_numbers, beta=0.9)
+    return around(direction)(steps, weight_dimension_numbers)
+
+
+def without_rprop(steps: int, weight_dimension_numbers: Any = None) -> Any:
+    """Rprop is shown perfect agreement until it reaches the bound, and then no gradient."""
+    shared = {"weight_dimension_numbers": weight_dimension_numbers}
+    direction = scale_by_nrmsprop_soap(b1=0.88, eps=0.0, **shared)
+    length = auto_step_length(GIVEN_DIRECTION, steps, **shared)
+
+    def update(grads: Any, state: Any, params: Any) -> Any:
+        directions, inner = direction.update(grads, state[0])
+        shown = optax.tree.scale(state[1].count <= GROWTH_STEPS, state[1].last_direction)
+        shown = optax.tree.cast_like(shown, grads)
+        updates, outer = length.update(shown, state[1], params, direction=directions)
+        return updates, (inner, outer)
+
+    return optax.GradientTransformation(lambda p: (direction.init(p), length.init(p)), update)
 
 
 def changes(name: str, *arguments: str) -> dict[str, Any]:
@@ -58,6 +96,16 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
             *("eta_minus=0.5", "eta_minus=0.9", "max_step_size=0.01"),
         ),
     ),
+    "auto": (
+        {name: Case(SUITE[name], {"score_every": 10**6}) for name in ("autoencoder", "characters")},
+        {
+            "defaults": "nrmsprop_auto",
+            "Adam's direction": around(optax.scale_by_adam(b2=0.95, nesterov=True)),
+            "Muon's direction": muon_s_direction,
+            "no Rprop": without_rprop,
+            "ten times the bound": "nrmsprop_auto(multiplier=10)",
+        },
+    ),
     "soap": (
         {"autoencoder": from_suite("autoencoder", 0.012), "words": from_suite("words", 0.016)},
         {
@@ -71,7 +119,7 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
 
 
 def main(
-    study: Literal["departures", "minibatch_rprop", "soap"],
+    study: Literal["departures", "minibatch_rprop", "auto", "soap"],
     /,
     data_dir: Path | None = None,
     out: Path = Path("results/ablations"),

@@ -11,7 +11,8 @@ import jax
 import optax
 import tyro
 
-from nrmsprop_bench import Workload, compare, console, process, records, tune
+from nrmsprop_bench import Workload, compare, console, records, tune
+from nrmsprop_bench.machine import process
 from nrmsprop_bench.optimizers import Contender
 from nrmsprop_bench.records import RunConfig, RunRecord
 from nrmsprop_bench.report.document import Table
@@ -21,8 +22,9 @@ from nrmsprop_bench.workloads.language import workload as language
 
 TARGET = 1.88
 OPTIMIZERS = ("nadamw", "muon", "soap", "nrmsprop_soap")
+AUTO = "nrmsprop_auto"
 SEARCH_STEPS = 500
-SHORTER, FIRST, LONGER = (500, 350, 250), 700, (1000, 1400, 2000)
+SHORTER, FIRST, LONGER = (350, 250), 500, (700, 1000, 1400, 2000)
 
 
 def matrices(params: Any) -> Any:
@@ -47,7 +49,7 @@ def straddle(winner: RunConfig, workload: Workload, out: Path) -> None:
             steps=steps,
             learning_rate=winner.learning_rate,
             weight_decay=winner.weight_decay,
-            schedule="cosine",
+            schedule="linear" if winner.schedule == "linear" else "cosine",
             score_every=steps,
             out=out / f"{name}-{steps}",
         ).records
@@ -76,22 +78,14 @@ def table(folder: Path) -> Table:
         run for path in folder.glob("lengths/*/runs") for run in records.read_records(path)
     )
     rows = []
-    for name in OPTIMIZERS:
+    for name in (*OPTIMIZERS, AUTO):
         runs = by_optimizer[name]
-        losses = mean_ends(runs, "test")
-        steps, seeds = steps_to_target(runs), sorted({run.config.seed for run in runs})
+        seeds = sorted({run.config.seed for run in runs})
         by_seed = (steps_to_target([r for r in runs if r.config.seed == seed]) for seed in seeds)
-        rows.append(
-            [
-                search.label(name),
-                f"{search.winners[name].config.learning_rate:g}",
-                "; ".join(f"{length:,}: {loss:.3f}" for length, loss in losses.items()),
-                _rounded(steps),
-                "; ".join(map(_rounded, by_seed)),
-                f"{steps * search.step_seconds[name]:.0f}" if steps else MISSING,
-            ]
-        )
-    header = ["Optimizer", "Rate", "Steps: loss", f"Steps to {TARGET}", "By seed", "Seconds"]
+        label = search.label(name) if name in search.winners else name
+        counts = map(_rounded, (steps_to_target(runs), *by_seed))
+        rows.append([label, str(len(search.trials_of(name))), *counts])
+    header = ["Optimizer", "Runs searched", f"Steps to {TARGET}", *(f"Seed {n}" for n in seeds)]
     return Table(header, rows)
 
 
@@ -107,8 +101,10 @@ def main(data_dir: Path | None = None, out: Path = Path("results/nanogpt")) -> N
         score_every=SEARCH_STEPS,
         out=out / "search",
     )
-    for winner in Tuned.read(search.folder).winners.values():
-        straddle(winner.config, workload, out / "lengths")
+    winners = Tuned.read(search.folder).winners
+    untuned = RunConfig(workload.dataset, workload.model, AUTO, seed=0).untuned()
+    for config in (untuned, *(winners[name].config for name in OPTIMIZERS)):
+        straddle(config, workload, out / "lengths")
     console.show_table(*table(out.expanduser()))
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from nrmsprop_bench import files
+from nrmsprop_bench.disk import files
 from nrmsprop_bench.patterns import report as patterns
 from nrmsprop_bench.records import RunRecord
 from nrmsprop_bench.report import classes, compare

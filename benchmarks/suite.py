@@ -1,88 +1,49 @@
-"""Tunes `nrmsprop_soap` and its rivals on the suite of seven, and writes the summary.
+"""Runs `nrmsprop_auto` untuned beside tuned and untuned rivals, and writes the summary.
 
-python benchmarks/suite.py [--data-dir DIR] [--out DIR]
+python benchmarks/suite.py [--workloads NAME ...] [--data-dir DIR] [--out DIR]
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import tyro
 
-from nrmsprop_bench import console, process, tune
-from nrmsprop_bench.report.document import Document, Table
-from nrmsprop_bench.report.statistics import MISSING
-from nrmsprop_bench.report.tuned import Estimate, Tuned
-from nrmsprop_bench.workloads.named import SUITE
+import suite_tables
+from nrmsprop_bench import console, tune
+from nrmsprop_bench.machine import process
+from nrmsprop_bench.report.document import Document
+from nrmsprop_bench.workloads.named import NAMED, PRETRAINED
+from suite_tables import AUTO, PLAIN, PLAIN_SOAP, TUNED, UNTUNED, WORKLOADS
 
-OURS = "nrmsprop_soap"
-# A whole basis for the cnn's side of 4,096 would take most of the suite's time.
-RIVALS = {"NAdamW": "nadamw", "Muon": "muon", "SOAP": "soap(max_side=1024)"}
-PLAIN, PLAIN_RIVALS = "nrmspropw", {"NAdamW": "nadamw", "RMSProp": "rmsprop"}
 CHEAPEST = ("mlp", "characters", "physics")
-HELD_OUT = ("cnn", "resnet", "physics")
-SIGNS = {"": "", "at most": "≤", "over": ">"}
 
 
-def _studies(folder: Path, names: Iterable[str] = SUITE) -> Mapping[str, Tuned]:
-    return {name + " (held out)" * (name in HELD_OUT): Tuned.read(folder / name) for name in names}
+def run(name: str, data_dir: Path | None, out: Path) -> None:
+    workload = NAMED[name](data_dir)
+    ours, rivals = [AUTO, TUNED], ["nadamw", "muon", *UNTUNED.values()]
+    if name in PRETRAINED:
+        ours, rivals = [AUTO], ["adamw", *UNTUNED.values()]
+    elif name == "large_batch":
+        ours, rivals = [AUTO], ["muon", *UNTUNED.values()]
+    else:
+        rivals += [PLAIN_SOAP, *[PLAIN, "rmsprop"] * (name in CHEAPEST)]
+    tune(workload, ours, out=out / name)
+    # Our share of a rival's steps needs no short schedules of the rival's.
+    tune(workload, [*rivals, *ours], short=(), out=out / name)
 
 
-def _against(study: Tuned, ours: str, rival: str) -> str:
-    return f"{study.mean_test_score(rival)}: {study.verdict(ours, rival)}"
-
-
-def summary(folder: Path) -> Table:
-    """For each rival, its score and our verdict, then our shares of its steps and of its time."""
-    named = _studies(folder)
-    studies, header = named.values(), ["Workload", OURS]
-    columns = [
-        [*named, "Geometric mean"],
-        [*(f"{study.mean_test_score(OURS)} {study.metric.unit}" for study in studies), ""],
-    ]
-    for title, rival in RIVALS.items():
-        steps = [study.share_of_steps(OURS, rival) for study in studies]
-        times = [study.share_of_time(OURS, rival) for study in studies]
-        shares = [*zip(steps, times, strict=True), (geometric_mean(steps), geometric_mean(times))]
-        header += [title, "Steps / time"]
-        columns.append([*(_against(study, OURS, rival) for study in studies), ""])
-        columns.append([" / ".join(map(_short, pair)) for pair in shares])
-    return Table(header, list(zip(*columns, strict=True)))
-
-
-def plain_scores(folder: Path) -> Table:
-    rows = [
-        [name, study.metric.title, study.mean_test_score(PLAIN)]
-        + [_against(study, PLAIN, rival) for rival in PLAIN_RIVALS.values()]
-        for name, study in _studies(folder, [n for n in SUITE if n in CHEAPEST]).items()
-    ]
-    return Table(["Workload", "Test score", PLAIN, *PLAIN_RIVALS], rows)
-
-
-def _short(share: Estimate | None) -> str:
-    return f"{SIGNS[share.bound]}{share.value:.2f}" if share else MISSING
-
-
-def geometric_mean(shares: Sequence[Estimate | None]) -> Estimate | None:
-    """It is a bound if any share is one. Bounds in both directions leave it unknown."""
-    known = [share for share in shares if share]
-    bounds = {share.bound for share in known} - {""}
-    if len(known) < len(shares) or len(bounds) > 1:
-        return None
-    return Estimate(float(np.exp(np.mean(np.log([share.value for share in known])))), *bounds)
-
-
-def main(data_dir: Path | None = None, out: Path = Path("results/suite")) -> None:
-    for name, make in SUITE.items():
-        workload = make(data_dir)
-        tune(workload, [OURS], out=out / name)
-        others = [PLAIN, PLAIN_RIVALS["RMSProp"]] if name in CHEAPEST else []
-        # Our share of a rival's steps needs no short schedules of the rival's.
-        tune(workload, [*RIVALS.values(), OURS, *others], short=(), out=out / name)
-    document = Document(out.expanduser() / "summary.md", "The tuned suite")
-    for table in (summary(out.expanduser()), plain_scores(out.expanduser())):
-        document.table(table)
-        console.show_table(*table)
+def main(
+    workloads: Sequence[str] = WORKLOADS,
+    data_dir: Path | None = None,
+    out: Path = Path("results/suite"),
+) -> None:
+    out = out.expanduser()
+    for name in workloads:
+        run(name, data_dir, out)
+    document = Document(out / "summary.md", "The suite")
+    for table in suite_tables.TABLES.values():
+        document.table(table(out))
+        console.show_table(*table(out))
     document.save()
 
 

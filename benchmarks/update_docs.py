@@ -2,20 +2,19 @@
 
 python benchmarks/update_docs.py
 
-A table follows a line `<!-- table: KIND FOLDER -->`, where KIND is a key of `TABLES`. A figure
-`figures/A--B.png` is figure B of the report in `benchmarks/results/A`.
+A table follows a line `<!-- table: KIND FOLDER -->`, where KIND is a key of `TABLES`. A listing follows a line `<!-- code: PATH -->`.
 """
 
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import collapse
 import nanogpt
 import paper_tables
-import suite
-from nrmsprop_bench import files, records, report
+import suite_figure
+import suite_tables
+from nrmsprop_bench import records
+from nrmsprop_bench.disk import files
 from nrmsprop_bench.report import compare, curves, speed, tune
 from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.report.tuned import Tuned
@@ -24,7 +23,7 @@ ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "benchmarks/results"
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 _TABLE = re.compile(r"^(<!-- table: (.+) -->)\n+(?:\|.*\n)*\n*", re.MULTILINE)
-_FIGURE = re.compile(r"figures/([\w-]+\.png)")
+_CODE = re.compile(r"^(<!-- code: (.+) -->)\n+(?:```py\n(?s:.*?)```\n)?\n*", re.MULTILINE)
 
 
 def ablation(folder: Path) -> Table:
@@ -38,7 +37,7 @@ def ablation(folder: Path) -> Table:
 
 def _score(run: records.RunRecord, others: Sequence[records.RunRecord]) -> str:
     score = curves.final_scores([run], "test").get(run.config.seed)
-    return "diverged" if score is None else f"{score:.{curves.digits(others, 'test')}f}"
+    return "diverged" if score is None else f"{score:{curves.form(others, 'test')}}"
 
 
 def _speed(folder: Path) -> speed.Json:
@@ -47,7 +46,6 @@ def _speed(folder: Path) -> speed.Json:
 
 TABLES: dict[str, Callable[[Path], Table]] = {
     "ablation": ablation,
-    "collapse": collapse.table,
     "compare": lambda folder: compare.summary(compare.read(folder)),
     "nanogpt": nanogpt.table,
     "paper-long": paper_tables.long_runs,
@@ -57,8 +55,7 @@ TABLES: dict[str, Callable[[Path], Table]] = {
     "speed-compile": lambda folder: speed.matrices_compile_table(_speed(folder)["beside_muon"]),
     "speed-pairs": lambda folder: speed.pairs_table(_speed(folder)),
     "speed-step": lambda folder: speed.step_table(_speed(folder)["training"]),
-    "suite": suite.summary,
-    "suite-plain": suite.plain_scores,
+    **{f"suite-{name}": table for name, table in suite_tables.TABLES.items()},
     "tune": lambda folder: tune.summary(Tuned.read(folder)),
 }
 
@@ -69,17 +66,17 @@ def with_current_tables(text: str) -> str:
         # Without the blank line after it, Markdown would take the next line for a row.
         return f"{match[1]}\n\n{TABLES[kind](RESULTS / folder).markdown()}\n\n"
 
-    return _TABLE.sub(table, text).rstrip() + "\n"
+    def listing(match: re.Match[str]) -> str:
+        return f"{match[1]}\n\n```py\n{(ROOT / match[2]).read_text('utf-8')}```\n\n"
+
+    return _CODE.sub(listing, _TABLE.sub(table, text)).rstrip() + "\n"
 
 
 def main() -> None:
     for page in PAGES:
         text = page.read_text("utf-8")
         files.write_text(page, with_current_tables(text))
-        for name in _FIGURE.findall(text):
-            drawn = RESULTS / name.replace("--", "/")
-            report.write(drawn.parent)
-            shutil.copyfile(drawn, ROOT / "docs/figures" / name)
+    suite_figure.draw(RESULTS / "suite", ROOT / "docs/figures/suite.png")
 
 
 if __name__ == "__main__":

@@ -21,10 +21,11 @@ def in_batches(
     """
     groups = _groups(stacks, largest)
     joined = [jax.tree.map(_joined, *(stacks[index] for index in group)) for group in groups]
-    results = {}
+    results: dict[int, Any] = {}
     for group, result in zip(groups, function(joined), strict=True):
         counts = [len(jax.tree.leaves(stacks[index])[0]) for index in group]
-        arrays, structure = jax.tree.flatten(result)
+        arrays = jax.tree.leaves(result)
+        structure: Any = jax.tree.structure(result)
         parts = zip(*(jax.lax.split(array, counts) for array in arrays), strict=True)
         results |= dict(zip(group, map(structure.unflatten, parts), strict=True))
     return [results[index] for index in range(len(stacks))]

@@ -5,7 +5,7 @@ A block is one matrix of a stack, or the whole of a parameter that is no matrix.
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +15,10 @@ from nrmsprop_optax._layout import Layout
 from nrmsprop_optax._numerics import saturating_cast, squarable, working_dtype
 
 _BOUND = 0.75
-_DECAY = 1.4
-_FIRST_SHARE = 0.05
-_GROWTH, _SHRINKAGE = 1.2, 0.5  # Rprop's.
+_DECAY = 1.3
+_FIRST_SHARE = 0.03
+_GROWTH, _SHRINKAGE = 1.4, 0.5
+_MEMORY = 0.3
 _SLACK = 10.0  # How far the share may fall below the peak, or rise above 1, without effect.
 _SHARE_LIMITS = (1e-6, 1e9)
 
@@ -26,12 +27,16 @@ class BlockState(NamedTuple):
     """What `auto_step_length` keeps for a parameter, with one value for each of its matrices.
 
     Attributes:
+        size: The root mean square of the weights when their first direction came.
+        agreement: A moving sum of the gradient's inner products with the direction before it.
         share: Rprop's step, as a share of the bound.
         peak: The largest share, up to 1, that Rprop has grown to.
         unit: The largest root mean square that the direction has had.
         length: The root mean square of the last step, if its direction was as long as `unit`.
     """
 
+    size: jax.Array
+    agreement: jax.Array
     share: jax.Array
     peak: jax.Array
     unit: jax.Array
@@ -47,7 +52,8 @@ class Clock(NamedTuple):
 
 
 def initial(zeros: jax.Array) -> BlockState:
-    return BlockState(zeros + _FIRST_SHARE, *(jnp.copy(zeros) for _ in range(3)))
+    state = BlockState(*(jnp.copy(zeros) for _ in BlockState._fields))
+    return state._replace(share=zeros + _FIRST_SHARE)
 
 
 def block_axes(layout: Layout | None, ndim: int) -> tuple[int, ...]:
@@ -70,31 +76,35 @@ def step(
     steps, left, multiplier = (jnp.asarray(x, dtype) for x in clock)
     g, u, w = (x.astype(working_dtype(weights)) for x in (gradient, direction, weights))
 
+    count = max(math.prod(w.shape[axis] for axis in axes), 1)
+
     def rms(x: jax.Array) -> jax.Array:
-        square = (x.conj() * x).real.sum(axes) / max(math.prod(x.shape[n] for n in axes), 1)
-        return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square))).astype(dtype)
+        square = (x.conj() * x).real.sum(axes).astype(dtype) / count
+        return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))
 
-    # Rprop: the share grows while the loss still falls along the last step, and else shrinks.
-    slope = (squarable(g, dtype).conj() * last).real.sum(axes)
-    share = state.share * jnp.select([slope > 0, slope < 0], [_GROWTH, _SHRINKAGE], 1)
-    share = jnp.clip(jnp.maximum(share, state.peak / _SLACK), *_SHARE_LIMITS).astype(dtype)
-    # Following the share down would chase the next step's loss, and not the run's.
-    peak = jnp.where(slope > 0, jnp.clip(share, state.peak, 1), state.peak)
-    reach = jnp.maximum(jnp.clip(share, peak, 1), share / _SLACK)
+    slope = (squarable(g, dtype).conj() * last).real.sum(axes).astype(dtype)
+    state = _adapted(state, slope)
+    size, unit = jnp.where(state.unit == 0, rms(w), state.size), jnp.maximum(state.unit, rms(u))
 
-    unit = jnp.maximum(state.unit, rms(u))
-    bound = _BOUND / jnp.sqrt(steps) * jnp.maximum(rms(w) / 2, _least_size(layout, w))
-    length = jnp.where(unit == 0, 0, multiplier * left * reach * bound)
+    # Weights that start at zero need a scale too, and this is about that of usual ones.
+    scale = jnp.maximum(jnp.maximum(size, rms(w) / 2), count**-0.25)
+    reach = jnp.maximum(jnp.clip(state.share, state.peak, 1), state.share / _SLACK)
+    length = multiplier * left * reach * _BOUND * scale / jnp.sqrt(steps)
+    length = jnp.where(unit == 0, state.length, length)
     update = -jnp.expand_dims(length / jnp.where(unit == 0, 1, unit), axes) * u
     if decays:
-        update -= jnp.expand_dims(left * peak * _DECAY / steps, axes) * w
-    new = BlockState(share, peak, unit, length)
-    return saturating_cast(update, gradient.dtype), saturating_cast(u, last.dtype), new
+        update -= jnp.expand_dims(left * state.peak * _DECAY / steps, axes) * w
+    state = state._replace(size=size, unit=unit, length=length)
+    return saturating_cast(update, gradient.dtype), saturating_cast(u, last.dtype), state
 
 
-def _least_size(layout: Layout | None, weights: Any) -> float:
-    """About the size that a weight usually has. Weights that start at zero need some scale."""
-    if layout is None:
-        return float(max(weights.size, 1) ** -0.25)
-    shorter, longer = sorted(layout.sides)
-    return float(longer**-0.5 * (longer / shorter) ** 0.125)
+def _adapted(state: BlockState, slope: jax.Array) -> BlockState:
+    """Rprop: the share grows while the loss still falls along the last step, and else shrinks."""
+    agreement = _MEMORY * state.agreement + slope
+    # Without a gradient there is no news, so an earlier agreement must not go on counting.
+    grows, shrinks = (agreement > 0) & (slope != 0), (agreement < 0) & (slope != 0)
+    share = state.share * jnp.where(grows, _GROWTH, jnp.where(shrinks, _SHRINKAGE, 1))
+    share = jnp.clip(jnp.maximum(share, state.peak / _SLACK), *_SHARE_LIMITS)
+    # Steps keep the peak's length. Following the share down would chase the next step's loss.
+    peak = jnp.where(grows, jnp.clip(share, state.peak, 1), state.peak)
+    return state._replace(agreement=agreement, share=share, peak=peak)

@@ -65,7 +65,7 @@ def squarest(shape: tuple[int, ...]) -> MuonDimensionNumbers | None:
 
 
 def broadcast(name: str, prefix: Any, params: Any) -> list[Any]:
-    """A value for each leaf, from an argument that is a prefix tree or a function that gives one."""
+    """A value for each leaf, from an argument that is a prefix tree or a function to one."""
     # A tree in the form of an Equinox model is callable too.
     if callable(prefix) and jax.tree_util.all_leaves([prefix]):
         prefix = prefix(params)

@@ -1,6 +1,6 @@
 """Where state lives on a mesh. An array is sharded as the axes of its parameter are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
@@ -29,7 +29,7 @@ def along_axes(x: jax.Array, node: Any, layout: Layout, groups: Sequence[int]) -
     The `node` is the parameter, in its box if it has one.
     """
 
-    def own(names: Sequence[Any]) -> tuple[Any, ...]:
+    def own(names: Iterable[Any]) -> tuple[Any, ...]:
         chosen = tuple(layout.partition(names)[group] for group in groups)
         return chosen + (None,) * (x.ndim - len(chosen))
 

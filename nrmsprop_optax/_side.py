@@ -6,7 +6,7 @@ n, needs neither D nor ρ.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -131,7 +131,7 @@ def observed(
     return Side(side.basis, moving_mean(side.image, image, rate), level, variances)
 
 
-def preconditioned(r: Spectrum, z: jax.Array, axis: int, power: ArrayLike) -> jax.Array:
+def preconditioned(r: Spectrum, z: jax.Array, axis: int, power: Any) -> jax.Array:
     """A multiple of h(R) z for axis 0, or of z h(R) for axis 1."""
 
     def h(variance: jax.Array) -> jax.Array:

@@ -107,20 +107,19 @@ def nrmsprop_soap(
     rms: ArrayLike = 0.2,
     weight_dimension_numbers: DimensionNumbers = None,
 ) -> optax.GradientTransformationExtraArgs:
-    """NRMSProp in the leading eigendirections of each weight matrix's gradient covariances.
+    """NRMSProp whose second moment, for a matrix, is the product of two covariances.
 
-    Each side of a matrix has a frame F, with Fᵀ F = I. A side up to `max_side` long keeps a whole
-    eigenbasis Q, and F = Qᵀ. A longer one keeps `rank` directions P, and F = [I − P Pᵀ; Pᵀ]. For
-    the gradient G:
+    Each side of a matrix, its rows or its columns, keeps a diagonal D and correlations R. A side up
+    to `max_side` long keeps all of R's eigenvectors, and a longer one the leading `rank`. For the
+    look-ahead mean N of the gradients:
 
-        U = scale_by_nrmsprop(F₁ G F₂ᵀ), with a gain on each row and column
-        direction = F₁ᵀ U F₂, damped where G has gone quiet, and scaled to a root mean square of rms
+        h(R) = (R + 0.001)^−½ (R + 0.1)^−power,  S = D^−¼
+        direction = S₁ h(R₁) S₁ N S₂ h(R₂) S₂, scaled to a root mean square of rms
         update = −learning_rate · (direction + weight_decay · params)
 
-    A direction of variance d has the gain (d / mean d + 0.1)^−power, and less in the block
-    I − P Pᵀ. One step of the QR power iteration refreshes the frames whenever
-    min(`refresh_every`, ⌊t / 10⌋) updates have passed. Vectors and complex leaves get
-    `nrmspropw`'s update. `describe_soap` shows how each leaf is treated.
+    One step of the QR power iteration refreshes the eigenvectors whenever
+    min(`refresh_every`, ⌊t / 10⌋) updates have passed. Vectors, complex leaves and matrices with a
+    side of 1 or 2 get `nrmspropw`'s update. `describe_soap` shows how each leaf is treated.
 
     Args:
         learning_rate: A non-negative rate, or a schedule. Warm-up and decay suit it, and its best
@@ -130,22 +129,23 @@ def nrmsprop_soap(
         eps: Added to the denominator, outside the root.
         eps_root: Added to the denominator, under the root.
         nesterov: Whether to look one step ahead along the mean.
-        bounded: As in `nrmsprop`.
+        bounded: As in `nrmsprop`. A matrix's step is always bounded.
         mu_dtype: Dtype in which real leaves store the mean.
         weight_decay: A non-negative strength of decoupled decay, or a schedule.
         mask: Which leaves decay, as in `nrmspropw`.
         covariance_decay: Decay of the covariances, in [0, 1).
-        refresh_every: The most updates between refreshes of the frames.
-        max_side: The longest side that keeps a whole basis, and the most directions that any
-            side keeps. With 0 this is `nrmspropw`. It fixes the shapes of the state.
-        rank: The directions that a longer side keeps. By default a third of the matrix's shorter
-            side, from 32 to 128. It fixes the shapes of the state.
+        refresh_every: The most updates between refreshes of the eigenvectors.
+        max_side: The longest side that keeps all of its eigenvectors. With 0 this is `nrmspropw`.
+            It fixes the shapes of the state.
+        rank: The directions that a longer side keeps, up to the matrix's shorter side. By default
+            a third of that side, from 32 to 128, and at most `max_side`. It fixes the shapes too.
         power: How much further weak directions are favoured.
         rms: The root mean square of each matrix's direction. A fading one is left shorter.
         weight_dimension_numbers: As `muon_weight_dimension_numbers` in `optax.contrib.muon`: a
             prefix tree of `MuonDimensionNumbers`, or a function from the parameters to one. Axes
             that it does not name are a stack of separate matrices, and `None` means the plain
-            rule. By default each leaf is cut at the axis that gives the squarest matrix.
+            rule. By default a leaf of three axes is a stack, unless its first axis is its longest.
+            Any other is cut at the axis that gives the squarest matrix.
 
     Returns:
         A transformation whose `update` needs `params`.
@@ -161,9 +161,9 @@ def nrmsprop_soap(
         >>> import optax
         >>> from nrmsprop_optax import nrmsprop_soap
         >>> def loss(w):
-        ...     return jnp.sum((w @ jnp.array([[2.0, 1.0], [1.0, 2.0]]) - 1) ** 2)
+        ...     return jnp.sum((w @ (jnp.eye(3) + 1) - 1) ** 2)
         >>> solver = nrmsprop_soap(optax.cosine_decay_schedule(0.2, 100))
-        >>> params = jnp.eye(2)
+        >>> params = jnp.eye(3)
         >>> state = solver.init(params)
         >>> for _ in range(100):
         ...     updates, state = solver.update(jax.grad(loss)(params), state, params)
@@ -173,6 +173,8 @@ def nrmsprop_soap(
 
     References:
         Vyas et al., SOAP: Improving and Stabilizing Shampoo using Adam, 2024.
+        Lin et al., Understanding and Improving Shampoo and SOAP via Kullback-Leibler
+        Minimization, 2025.
     """
     return chain_in_working_precision(
         scale_by_nrmsprop_soap(

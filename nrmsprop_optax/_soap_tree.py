@@ -40,7 +40,7 @@ class NRMSPropSoapState(NamedTuple):
 class Hyperparameters(NamedTuple):
     """The checked arguments that may be traced. `plain` holds those of a `Rule`."""
 
-    plain: tuple[ArrayLike, ...]
+    plain: tuple[Any, ...]
     covariance_rate: ArrayLike
     power: ArrayLike
     rms: ArrayLike
@@ -118,6 +118,7 @@ def update(
     # The covariances change fastest at the start, so the wait between refreshes grows with age.
     due = state.since_refresh >= jnp.clip(count // _AGE_PER_WAIT, 1, given.refresh_every)
 
+    structure: Any
     means, structure = jax.tree.flatten(state.moments.mu)
     leaves = list(map(_Leaf, structure.flatten_up_to(gradients), means, spreads(state)))
     matrices = {}

@@ -46,7 +46,19 @@ def auto_step_length(
 ) -> optax.GradientTransformationExtraArgs:
     """Gives a direction its step length, warm-up, schedule and weight decay.
 
-    DOC
+    Each block, which is one matrix or one vector, has its own step length. For its weights W, its
+    gradient G and its direction U, scaled so that the longest so far has a root mean square (rms)
+    of 1:
+
+        bound = 0.75 · max(rms of the first W, rms W / 2, (number of weights)^−¼) / √steps
+        agreement ← 0.3 · agreement + ⟨G, the last U⟩
+        share ← share × 1.4 if agreement > 0, and × 0.5 if it is below 0; it starts at 0.03
+        peak ← the largest share that growth has reached, up to 1
+        reach = max(peak, min(share, 1), share / 10)
+        update = −(1 − t / steps) · (multiplier · reach · bound · U + 1.3 · peak · W / steps)
+
+    The growth of the share is the warm-up, and it ends early for weights that are already good.
+    Steady agreement passes the bound for as long as it lasts.
 
     Args:
         direction: A transformation such as `optax.scale_by_adam()`, whose result points along the

@@ -37,7 +37,7 @@ class _Stored(NamedTuple):
     def get(self) -> Any:
         return self.arrays.get(self.name)
 
-    def shaped(self, *shape: int | None) -> np.ndarray:
+    def shaped(self, *shape: int | None) -> Any:
         """`None` stands for any length."""
         found = np.shape(self.get())
         fits = all(n in (None, m) for n, m in zip(shape, found, strict=False))
@@ -127,7 +127,7 @@ def upgrade_soap_state(
     )
 
 
-def _moments(stored: _Stored, means: Any) -> list[dict[str, np.ndarray]]:
+def _moments(stored: _Stored, means: Any) -> list[dict[str, Any]]:
     """The arrays that were stored in the shape of each parameter."""
 
     def wide(x: np.ndarray) -> np.ndarray:
@@ -215,7 +215,7 @@ def _with_old_bases(state: MatrixState, bases: Sequence[np.ndarray | None]) -> M
     if lengths == [side.basis.shape[1] for side in sides[::-1]] and lengths[0] != lengths[1]:
         bases = bases[::-1]
     kept: list[Any] = [
-        basis if np.shape(basis) == side.basis.shape else side.basis
+        basis if basis is not None and basis.shape == side.basis.shape else side.basis
         for side, basis in zip(sides, bases, strict=True)
     ]
     return with_bases(state, *kept)

@@ -7,10 +7,12 @@ from nrmsprop_bench.errors import UserError, missing_extra
 from nrmsprop_bench.metric import ACCURACY, Metric
 
 if TYPE_CHECKING:
-    from nrmsprop_bench.studies.bench import Study
+    from nrmsprop_bench.splits import OnDemand
     from nrmsprop_bench.studies.compare import compare
+    from nrmsprop_bench.studies.result import Study
+    from nrmsprop_bench.studies.switch import switch
     from nrmsprop_bench.studies.tune import tune
-    from nrmsprop_bench.workload import DEVICE_AXIS, OnDemand, Outputs, Workload
+    from nrmsprop_bench.workload import DEVICE_AXIS, Outputs, Workload
 
 __all__ = [
     "ACCURACY",
@@ -22,9 +24,14 @@ __all__ = [
     "UserError",
     "Workload",
     "compare",
+    "switch",
     "tune",
 ]
-_STUDIES = {"Study": "studies.bench", "compare": "studies.compare", "tune": "studies.tune"}
+_HOMES = {
+    "OnDemand": "splits",
+    "Study": "studies.result",
+    **{name: f"studies.{name}" for name in ("compare", "switch", "tune")},
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -32,7 +39,7 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:
-        module = importlib.import_module(f"{__name__}.{_STUDIES.get(name, 'workload')}")
+        module = importlib.import_module(f"{__name__}.{_HOMES.get(name, 'workload')}")
     except ModuleNotFoundError as error:
         raise missing_extra("bench", error.name) from error
     return getattr(module, name)

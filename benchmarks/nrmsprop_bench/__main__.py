@@ -23,7 +23,8 @@ def main() -> None:
 
 def _run_command() -> None:
     try:
-        from nrmsprop_bench import cli, process
+        from nrmsprop_bench import cli
+        from nrmsprop_bench.machine import process
     except ModuleNotFoundError as error:
         raise missing_extra("bench", error.name) from error
     process.set_up()

@@ -7,8 +7,9 @@ from typing import Any
 
 import tyro
 
-from nrmsprop_bench import output, report
-from nrmsprop_bench.commands import Compare, Tune
+from nrmsprop_bench import report
+from nrmsprop_bench.commands import Compare, Switch, Tune
+from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.patterns.study import Patterns
 from nrmsprop_bench.studies.speed import Speed
@@ -30,6 +31,7 @@ class Report:
 
 
 _COMMANDS: dict[str, Any] = {
+    "switch": Switch,
     "compare": Compare,
     "tune": Tune,
     "patterns": Patterns,

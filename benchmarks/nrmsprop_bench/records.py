@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
-from nrmsprop_bench import files, format1
+from nrmsprop_bench.disk import files, format1
 from nrmsprop_bench.errors import UserError
 from nrmsprop_bench.metric import Metric
 

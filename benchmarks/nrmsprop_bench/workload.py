@@ -1,21 +1,17 @@
 """All that training knows of a task."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
-import numpy as np
-from numpy.typing import NDArray
 
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.metric import Metric
+from nrmsprop_bench.splits import OnDemand, on_demand
 
 DEVICE_AXIS = "devices"
 SPLITS = ("train", "validation", "test")
-
-Rows = NDArray[np.integer]
 
 
 class Outputs(NamedTuple):
@@ -34,22 +30,6 @@ class Outputs(NamedTuple):
     classes: tuple[jax.Array, jax.Array] | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class OnDemand:
-    """A split that is no array.
-
-    Attributes:
-        rows: An integer for each example, such as `np.arange(count)`.
-        make: Gives the batch for some of them. The same rows must give the same batch.
-    """
-
-    rows: Rows
-    make: Callable[[Rows], Any]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Workload:
     """A model, its loss and its data. It knows nothing of the optimizer.
@@ -58,7 +38,8 @@ class Workload:
         init: `key -> params`, as any pytree. Its floating-point arrays are trained.
         loss: `(params, batch, key) ->` each example's loss, or `Outputs`. `key` is `None` when
             scoring. With `init_state` it takes the model state as a fourth argument.
-        train: A pytree of arrays with examples on the first axis, or an `OnDemand`.
+        train: A pytree of arrays with examples on the first axis, a data set with `__len__` and
+            `__getitem__`, or an `OnDemand`.
         validation: Likewise. `tune` needs it, and chooses on it.
         test: Likewise.
         frozen: A pytree of arrays that are not trained, such as pretrained weights. `loss` and
@@ -69,8 +50,8 @@ class Workload:
             then use their mean over training batches, in place of a moving mean that lags.
         augment: `(example, key) -> example`, applied to each training example.
         class_names: The classes of `Outputs.classes`. The report then shows their confusion.
-        layout: `params -> weight_dimension_numbers`, as Muon takes them. By default each leaf
-            is cut into its squarest matrix.
+        layout: `params -> weight_dimension_numbers`, as Muon takes them. By default
+            `nrmsprop_soap`'s.
         outer_layers: `params ->` booleans that mark the embeddings and the output layer. `tune`
             then also tries Muon with those left to AdamW.
         clip_norm: The global norm at which gradients are clipped, for every optimizer.
@@ -112,40 +93,4 @@ class Workload:
         for name in needed:
             require(getattr(self, name) is not None, f"The workload has no {name} split.")
         given = {name: getattr(self, name) for name in SPLITS}
-        return {name: _on_demand(name, split) for name, split in given.items() if split is not None}
-
-
-def _on_demand(name: str, split: Any) -> OnDemand:
-    if not isinstance(split, OnDemand):
-        sizes = {}
-        for path, leaf in jax.tree.leaves_with_path(split):
-            place = name + jax.tree_util.keystr(path)
-            require(np.ndim(leaf), f"{place} must be an array with examples on its first axis.")
-            sizes[place] = len(leaf)
-        require(sizes, f"The {name} split holds no arrays.")
-        require(
-            len(set(sizes.values())) == 1,
-            f"The arrays of the {name} split differ in their number of examples: "
-            f"{', '.join(f'{place} has {size}' for place, size in sizes.items())}.",
-        )
-        arrays = jax.tree.map(np.asarray, split)
-        split = OnDemand(
-            np.arange(max(sizes.values())), lambda rows: jax.tree.map(lambda x: x[rows], arrays)
-        )
-    require(len(split), f"The {name} split is empty.")
-    for path, leaf in jax.tree.leaves_with_path(split.make(np.resize(split.rows, 2))):
-        place = name + jax.tree_util.keystr(path)
-        require(np.shape(leaf)[:1] == (2,), f"{place} has shape {np.shape(leaf)} for 2 examples.")
-        require(np.asarray(leaf).dtype.kind in "biufcV", f"{place} holds more than numbers.")
-    checked: OnDemand = split
-    return checked
-
-
-def content_digest(splits: Mapping[str, OnDemand]) -> str:
-    content = hashlib.sha256()
-    for name, split in splits.items():
-        content.update(name.encode())
-        for start in range(0, len(split), 1024):
-            for leaf in jax.tree.leaves(split.make(split.rows[start : start + 1024])):
-                content.update(np.asarray(leaf).tobytes())
-    return content.hexdigest()[:16]
+        return {name: on_demand(name, split) for name, split in given.items() if split is not None}

@@ -16,9 +16,10 @@ import pytest
 import tyro
 
 import toy
-from nrmsprop_bench import cli, files, optimizers, records
-from nrmsprop_bench.cluster import Cluster
+from nrmsprop_bench import cli, optimizers, records
 from nrmsprop_bench.commands import Compare, Training, Tune
+from nrmsprop_bench.disk import files
+from nrmsprop_bench.machine.cluster import Cluster
 from nrmsprop_bench.patterns.study import Patterns
 from nrmsprop_bench.studies.speed import Speed
 from nrmsprop_bench.workloads import named

@@ -9,7 +9,7 @@ import jax
 import pytest
 
 from command import figures, finish, record, run, start
-from nrmsprop_bench.cluster import Cluster
+from nrmsprop_bench.machine.cluster import Cluster
 
 JOB = "compare --optimizers nrmsprop --seeds 0 --epochs 3 --augment --train-examples 300"
 ALWAYS_SAVE = """

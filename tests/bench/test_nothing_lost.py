@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from command import SMALL, figures, finish, record, run, start
-from nrmsprop_bench import output
+from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import UserError
 
 JOB = "compare --devices 1 --seeds 0 --epochs 4 --augment --schedule cosine --optimizers nrmsprop"
@@ -94,7 +94,7 @@ def test_finished_results_are_never_overwritten_or_mixed(monkeypatch):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with monkeypatch.context() as patch:
-        patch.setattr("nrmsprop_bench.files.os.fsync", full)
+        patch.setattr("nrmsprop_bench.disk.files.os.fsync", full)
         with pytest.raises(UserError, match="Cannot write"):
             run(f"{job} adam")
     assert list(Path("out/runs").iterdir()) == [first]

@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 from command import run
-from nrmsprop_bench import ACCURACY, files, records
+from nrmsprop_bench import ACCURACY, records
+from nrmsprop_bench.disk import files
 from nrmsprop_bench.errors import UserError
 from nrmsprop_bench.records import RunConfig, RunRecord
 from nrmsprop_bench.report import classes, statistics

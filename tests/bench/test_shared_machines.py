@@ -14,7 +14,9 @@ import pytest
 
 import toy
 from command import finish
-from nrmsprop_bench import UserError, compare, environment, memory, output, records, tune
+from nrmsprop_bench import UserError, compare, records, tune
+from nrmsprop_bench.disk import output
+from nrmsprop_bench.machine import environment, memory
 from nrmsprop_bench.studies import storage
 
 GB = 10**9

@@ -9,8 +9,7 @@ import pytest
 
 from command import run
 from nrmsprop_bench.report import speed
-from nrmsprop_bench.timing import clock, kernels, matrices
-from nrmsprop_bench.workloads.images import timing
+from nrmsprop_bench.timing import clock, kernels, matrices, networks
 
 
 def test_candidates_take_turns_at_going_first():
@@ -67,7 +66,7 @@ def test_a_study_in_format_2_still_reports_muon():
 
 
 def test_the_training_step_and_its_loop_are_measured():
-    result = timing.measure(examples=128, rounds=2)
+    result = networks.measure(examples=128, rounds=2)
     assert len(result["step_seconds"]["nrmsprop-bench"]) == 2
     assert speed.step_table(result).rows[0][0] == "nrmsprop-bench"
     result |= {"epoch_seconds": 8.0, "loop_seconds": 2.0, "checkpoint_seconds": 0.4}

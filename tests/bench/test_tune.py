@@ -54,7 +54,7 @@ def test_a_broken_study_resumes_and_reruns_its_winners_on_test_data_once(trained
     study = tuned(["sgd", "adam"], trials=2**31)
     assert Counter(Counter(trained).values()) == {1: len(study.trials) + 11, 2: 1}
 
-    assert all(entry["test_loss"] is None for trial in study.trials for entry in trial.epochs)
+    assert all("test_loss" not in entry for trial in study.trials for entry in trial.epochs)
     assert len(study.records) == 4
     for rerun in study.records:
         own = records.by_optimizer(study.trials)[rerun.config.optimizer]

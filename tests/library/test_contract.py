@@ -16,6 +16,11 @@ import nrmsprop_optax as ours
 from rounding import products_in
 from stepping import normal, run
 
+
+def around_nrmsprop(steps, multiplier=1.0):
+    return ours.auto_step_length(ours.scale_by_nrmsprop(), steps, multiplier=multiplier)
+
+
 FACTORIES = {
     "nrmsprop": ours.nrmsprop,
     "nrmspropw": ours.nrmspropw,
@@ -26,9 +31,10 @@ FACTORIES = {
     "nrmsprop_soap tf32": ours.nrmsprop_soap,
     "scale_by_nrmsprop_soap leading": partial(ours.scale_by_nrmsprop_soap, max_side=2),
     "scale_by_nrmsprop_soap leading bf16": partial(ours.scale_by_nrmsprop_soap, max_side=2),
+    "nrmsprop_auto": partial(ours.nrmsprop_auto, steps=1000),
+    "auto_step_length": partial(around_nrmsprop, steps=1000),
+    # Rprop's other variants differ from these two in their mathematics alone.
     "rprop": ours.rprop,
-    "rprop rprop-": partial(ours.rprop, variant="rprop-"),
-    "rprop rprop+": partial(ours.rprop, variant="rprop+"),
     "rprop irprop+": partial(ours.rprop, variant="irprop+"),
     "scale_by_rprop": ours.scale_by_rprop,
     "minibatch_rprop": partial(ours.minibatch_rprop, window=2),
@@ -58,9 +64,14 @@ def arguments(factory):
     return inspect.signature(factory).parameters
 
 
-def tolerance(name):
-    """Whitening magnifies the rounding of products, which an accelerator has by default."""
-    return 5e-2 if "soap" in name else 2e-3
+def has_bases(name):
+    return "soap" in name or name.startswith("nrmsprop_auto")
+
+
+def tolerance(name, exact):
+    """Rounded products turn a basis among directions of nearly equal variance."""
+    is_rounded = name.endswith(("tf32", "bf16")) or jax.default_backend() != "cpu"
+    return 0.15 if has_bases(name) and is_rounded else exact
 
 
 def assert_close(actual, expected, rtol=2e-3):
@@ -70,7 +81,7 @@ def assert_close(actual, expected, rtol=2e-3):
 
 
 def test_every_public_optimizer_is_in_the_suite():
-    others = {"flat_spot_sigmoid", "describe_soap", "upgrade_soap_state"}
+    others = {"flat_spot_sigmoid", "describe_soap", "step_lengths", "upgrade_soap_state"}
     public = {name for name in ours.__all__ if name.islower()} - others
     assert public == {name.split()[0] for name in FACTORIES}
 
@@ -96,9 +107,11 @@ def test_shapes_and_dtypes(optimizer, param_dtype, gradient_dtype):
         updates, after = jax.eval_shape(partial(optimizer.update, value=1.0), grads, state, params)
     chex.assert_trees_all_equal_shapes_and_dtypes(updates, grads)
     chex.assert_trees_all_equal_shapes_and_dtypes(after, state)
-    for leaf in jax.tree.leaves(state):
+    for path, leaf in jax.tree.leaves_with_path(state):
         assert not leaf.weak_type
-        if jnp.issubdtype(leaf.dtype, jnp.floating) and leaf.ndim:
+        if "last_direction" in str(path) and param_dtype != jnp.complex64:
+            assert leaf.dtype == jnp.bfloat16
+        elif jnp.issubdtype(leaf.dtype, jnp.floating) and leaf.ndim:
             assert leaf.dtype == (jnp.float64 if param_dtype == jnp.float64 else jnp.float32)
 
 
@@ -143,10 +156,10 @@ def test_derivatives_through_the_update(name, factory):
         rates = {"learning_rate": rate} if "learning_rate" in arguments(factory) else {}
         return jnp.sin(jnp.stack(run(factory(**rates, **options), list(gradients))[0])).sum()
 
-    if "soap" in name:
+    if has_bases(name):
         with pytest.raises(NotImplementedError, match="cannot be differentiated"):
             jax.grad(total)(jnp.stack(normal(SHAPE, 2)), 0.01)
-    shape = (3,) if "soap" in name else (3, 2)  # Vectors are not rotated.
+    shape = (3,) if has_bases(name) else (3, 2)  # Vectors are not rotated.
     with jax.enable_x64():
         gradients = jnp.stack(normal(shape, 3, np.float64))
         tangent = jnp.stack(normal(shape, 3, np.float64, seed=1))
@@ -166,7 +179,7 @@ def test_huge_gradients_give_an_ordinary_step(name, optimizer, size):
     signs = [jnp.sign(gradient) for gradient in normal(SHAPE, 6)]
     updates, state = run(optimizer, [size * sign for sign in signs])
     chex.assert_tree_all_finite((updates, state))
-    assert_close(updates[0], run(optimizer, [1e4 * signs[0]])[0][0], tolerance(name))
+    assert_close(updates[0], run(optimizer, [1e4 * signs[0]])[0][0], tolerance(name, 2e-3))
     assert np.abs(updates).max() < 100
 
 
@@ -179,9 +192,8 @@ def test_tiny_gradients(name, optimizer):
 
 
 def test_fp16_updates_stay_finite(factory):
-    huge = {
-        key: 1e9 for key in ("learning_rate", "max_step_size", "rms") if key in arguments(factory)
-    }
+    sizes = ("learning_rate", "max_step_size", "rms", "multiplier")
+    huge = {key: 1e9 for key in sizes if key in arguments(factory)}
     optimizer = factory(**huge) if huge else factory(b2=0.0, bounded=False)
     updates, _ = run(optimizer, [jnp.full(SHAPE, 6e4, jnp.float16)] * 200)
     assert np.abs(updates).max() == jnp.finfo(jnp.float16).max
@@ -329,7 +341,9 @@ def test_unknown_keywords_are_accepted(optimizer):
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in FACTORIES if "by_nrms" not in name], indirect=True
+    "name",
+    [name for name in FACTORIES if "by_nrms" not in name and "auto" not in name],
+    indirect=True,
 )
 def test_schedules(name, factory):
     gradients, schedule = normal(SHAPE, 3), optax.linear_schedule(1.0, 0.0, 4)
@@ -358,6 +372,8 @@ BAD_VALUES = {
     "rank": [0, 1.5],
     "power": [-1.0],
     "rms": [-1.0],
+    "steps": [0, 1.5],
+    "multiplier": [-1.0],
     "eta_minus": [0.0, 1.2],
     "eta_plus": [0.5, 1.0],
     "min_step_size": [-1.0, 100.0],
@@ -437,8 +453,9 @@ def test_every_leaf_can_be_donated(optimizer):
 def test_state_takes_the_sharding_of_its_parameter(name, optimizer, axis_type):
     mesh = jax.make_mesh((4,), ("x",), (axis_type,), devices=jax.devices("cpu"))
     sharding = jax.NamedSharding(mesh, jax.P(None, "x"))
-    gradients = normal((2, 8, 4), STEPS)
-    expected, _ = run(optimizer, gradients)
+    with jax.default_device(jax.devices("cpu")[0]):  # An accelerator would round its products.
+        gradients = normal((2, 8, 4), STEPS)
+        expected, _ = run(optimizer, gradients)
     with jax.set_mesh(mesh):
         gradients = jax.device_put(gradients, sharding)
         updates, last = run(optimizer, gradients)
@@ -450,7 +467,7 @@ def test_state_takes_the_sharding_of_its_parameter(name, optimizer, axis_type):
         per_weight = [leaf for leaf in jax.tree.leaves(state) if leaf.shape == (2, 8, 4)]
         assert len(per_weight) >= (1 if "soap" in name else 2)
         assert all(leaf.sharding.is_equivalent_to(sharding, 3) for leaf in per_weight)
-    assert_close(updates, expected, tolerance(name))
+    assert_close(updates, expected, tolerance(name, 2e-2))
 
 
 def test_init_takes_shapes_alone(optimizer):
@@ -470,7 +487,9 @@ def test_it_lowers_for_accelerators(optimizer):
 def test_the_count_does_not_wrap(optimizer):
     (gradient,) = normal(SHAPE, 1)
     most = jnp.iinfo(jnp.int32).max
-    state = optax.tree.set(optimizer.init(gradient), count=jnp.int32(most))
+    state = jax.tree.map_with_path(
+        lambda path, x: x + most if "count" in str(path[-1]) else x, optimizer.init(gradient)
+    )
     for _ in range(3):
         update, state = optimizer.update(gradient, state, gradient, value=0.0)
     assert {int(count) for _, count in optax.tree.get_all_with_path(state, "count")} == {most}

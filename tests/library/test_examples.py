@@ -14,7 +14,8 @@ import nrmsprop_optax
 from pages import BENCHMARK_PAGES, PAGES, ROOT, samples
 
 # The example of a workload needs the benchmarks, and is run with their tests.
-EXAMPLES = sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/own_workload.py"})
+APART = ("own_workload", "ppo_cartpole")
+EXAMPLES = sorted(path for path in ROOT.glob("examples/*.py") if path.stem not in APART)
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
@@ -23,6 +24,14 @@ def test_example_trains(path):
     needs = {"flax_nnx": "flax.nnx", "equinox_mlp": "equinox"}
     pytest.importorskip(needs.get(path.stem, "jax"), exc_type=ImportError)
     assert runpy.run_path(str(path))["loss"] < 0.01
+
+
+def test_ppo_learns_to_balance_on_every_seed():
+    ppo = runpy.run_path(str(ROOT / "examples/ppo_cartpole.py"))
+    ppo["mean_return"].__globals__["ROLLOUTS"] = 40
+    returns = ppo["over_seeds"](nrmsprop_optax.nrmsprop_auto(40 * 16), 3)
+    assert len(set(returns.tolist())) == 3
+    assert returns.min() > 70  # A random policy has 22.
 
 
 def test_accumulating_equals_the_full_batch():

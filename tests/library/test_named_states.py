@@ -17,7 +17,10 @@ from jax.sharding import AxisType
 import nrmsprop_optax as ours
 from stepping import normal, run
 
-FACTORIES = {"soap": partial(ours.nrmsprop_soap, 0.1, max_side=8, rank=4)}
+FACTORIES = {
+    "soap": partial(ours.nrmsprop_soap, 0.1, max_side=8, rank=4),
+    "auto": partial(ours.nrmsprop_auto, 100),
+}
 BOTH_MESHES = pytest.mark.parametrize("axis_type", [AxisType.Auto, AxisType.Explicit])
 
 
@@ -149,13 +152,15 @@ def test_a_compiled_step_takes_its_own_output_on_a_mesh(optimizer, axis_type):
     plain = {name: normal(shape, 1)[0] for name, (shape, _) in leaves.items()}
     shardings = {name: jax.NamedSharding(mesh, spec) for name, (_, spec) in leaves.items()}
     gradients = [{n: normal(x.shape, 1, seed=s)[0] for n, x in plain.items()} for s in range(1, 24)]
-    params = jax.device_put(plain, shardings)
+    params, start = jax.device_put(plain, shardings), plain
     step, state = compiled_step(optimizer, params)
     alone, own_state = compiled_step(optimizer, plain)
     for gradient in gradients:
         params, state = step(params, state, jax.device_put(gradient, shardings))
         plain, own_state = alone(plain, own_state, gradient)
-    chex.assert_trees_all_close(*jax.device_get((params, plain)), atol=1e-2)
+    moves = (optax.tree.sub(jax.device_get(end), start) for end in (params, plain))
+    for sharded, expected in zip(*map(jax.tree.leaves, moves), strict=True):
+        assert np.linalg.norm(sharded - expected) < 0.05 * np.linalg.norm(expected)
 
 
 @BOTH_MESHES

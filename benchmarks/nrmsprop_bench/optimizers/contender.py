@@ -72,6 +72,7 @@ class Contender:
         with blamed_on(f"Cannot use the optimizer {name}"):
             parameters = inspect.signature(found.factory).parameters
             self._takes = parameters.keys() - given.keys()
+            self.takes_decay = "weight_decay" in self._takes
             self.schedules_itself = next(iter(parameters), None) == "steps"
             takes_layout = workload.layout and "weight_dimension_numbers" in self._takes
             self.layout = workload.layout(params) if workload.layout and takes_layout else None
@@ -82,7 +83,7 @@ class Contender:
             )
             is_known = isinstance(spec, str) and spec.partition("(")[0] in OPTIMIZERS
             self.decays_itself = self.schedules_itself or (
-                "weight_decay" in self._takes and (is_known or self._has_decoupled_decay())
+                self.takes_decay and (is_known or self._has_decoupled_decay())
             )
             own = [f"{key}={x}" for key, x in found.alternatives.items() if key not in given]
             outer = [OUTER_LAYERS] * bool(workload.outer_layers and "to_adamw" in self._takes)
@@ -139,7 +140,7 @@ class Contender:
         arguments = {} if self.layout is None else {"weight_dimension_numbers": self.layout}
         if self.schedules_itself:
             return self.factory(knobs.steps, **arguments)
-        if "weight_decay" in self._takes:
+        if self.takes_decay:
             arguments["weight_decay"] = knobs.decay
         return self.in_form(form)(knobs.rate, **arguments)
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
-from nrmsprop_bench import files
+from nrmsprop_bench.disk import files
 from nrmsprop_bench.report.document import Document, Table, figure_text, legend_above, machines
 from nrmsprop_bench.report.statistics import MISSING, mean_and_deviation, mean_and_interval
 
@@ -48,7 +48,7 @@ def set_table(study: Json, about: Json, offset: float | None = None) -> Table:
                 _finite(epochs, "g"),
                 _finite(1000 * epochs * result["seconds_per_epoch"], ".2f"),
                 f"{np.median(result['final_error']):.4f}",
-                *(mean_and_deviation(scores.tolist(), 1) for scores in (train, test, whole)),
+                *(mean_and_deviation(scores.tolist(), ".1f") for scores in (train, test, whole)),
             ]
         )
     header = ["Method", "Rate", "Reached", "Stuck", "Epochs", "ms", "Error"]

@@ -10,9 +10,11 @@ from typing import Any
 import jax
 import numpy as np
 
-from nrmsprop_bench import console, environment, files, output, report
+from nrmsprop_bench import console, report
+from nrmsprop_bench.disk import files, output
 from nrmsprop_bench.errors import require, require_non_negative, require_positive, require_seeds
-from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.machine import environment
+from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.patterns import perceptron, samples, tables
 from nrmsprop_bench.patterns.numbers import Decimal
 from nrmsprop_bench.patterns.samples import Problem, Samples

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nrmsprop_bench import console, text_files
+from nrmsprop_bench import console
+from nrmsprop_bench.disk import text_files
 from nrmsprop_bench.errors import UserError, require
 from nrmsprop_bench.patterns import csv_table, numbers
 from nrmsprop_bench.patterns.columns import Columns

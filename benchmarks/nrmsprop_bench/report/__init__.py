@@ -3,7 +3,8 @@
 import pkgutil
 from pathlib import Path
 
-from nrmsprop_bench import console, output
+from nrmsprop_bench import console
+from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import look_up
 
 _WRITERS = {

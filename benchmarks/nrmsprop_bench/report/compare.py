@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from nrmsprop_bench import records
+from nrmsprop_bench import console, records
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.records import RunConfig, RunRecord
-from nrmsprop_bench.report import classes, curves
+from nrmsprop_bench.report import classes, curves, decision
 from nrmsprop_bench.report.document import Document, Table, figure_text, legend_above
 from nrmsprop_bench.report.statistics import MISSING, mean_and_deviation
 
@@ -34,7 +34,7 @@ def shared_config(runs: Sequence[RunRecord]) -> RunConfig:
 
 
 def summary(runs: Sequence[RunRecord]) -> Table:
-    rows, digits = [], curves.digits(runs, "test")
+    rows, form = [], curves.form(runs, "test")
     for optimizer, group in records.by_optimizer(runs).items():
         finished = [run for run in group if run.status == "finished"]
         diverged = len(group) - len(finished)
@@ -43,8 +43,8 @@ def summary(runs: Sequence[RunRecord]) -> Table:
             [
                 optimizer,
                 f"{len(group)} ({diverged} diverged)" if diverged else str(len(group)),
-                mean_and_deviation(list(curves.final_scores(group, "test").values()), digits),
-                mean_and_deviation(list(curves.final_scores(group, "train").values()), digits),
+                mean_and_deviation(list(curves.final_scores(group, "test").values()), form),
+                mean_and_deviation(list(curves.final_scores(group, "train").values()), form),
                 f"{np.median(seconds):.3g}" if seconds else MISSING,
             ]
         )
@@ -65,11 +65,14 @@ def write(folder: Path) -> Table:
     runs = read(folder)
     config = shared_config(runs)
     document = Document(folder / "report.md", f"{config.model} on {config.dataset}")
+    about = decision.described(folder)
+    if advice := decision.after_switching(runs, about):
+        document.text(advice)
+        console.say(advice)
     document.text(curves.workload(runs[0]))
     if not config.is_untuned:
-        document.text(
-            f"Rate {config.learning_rate:g}, {config.schedule}; weight decay {config.weight_decay:g}."
-        )
+        rate, decay = config.learning_rate, config.weight_decay
+        document.text(f"Rate {rate:g}, {config.schedule}; weight decay {decay:g}.")
     if untuned := sorted({run.config.optimizer for run in runs if run.config.is_untuned}):
         document.text(f"These set their own rate, decay and schedule: {', '.join(untuned)}.")
     table = summary(runs)
@@ -84,6 +87,7 @@ def write(folder: Path) -> Table:
         _draw_curves(document, runs)
     if counts := confusions(runs):
         classes.add_sections(document, folder, counts, runs[0].class_names)
+    decision.add_sections(document, runs, about)
     document.save()
     return table
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.records import RunRecord
@@ -25,9 +25,9 @@ def _all_final(records: Sequence[RunRecord], split: str) -> list[float]:
     return [score for record in records for score in final_scores([record], split).values()]
 
 
-def digits(records: Sequence[RunRecord], split: str) -> int:
+def form(records: Sequence[RunRecord], split: str) -> str:
     is_percent = bool(records) and records[0].metric.share and records[0].metric.scale == 100
-    return 2 if is_percent else statistics.digits_for(_all_final(records, split))
+    return ".2f" if is_percent else statistics.form_for(_all_final(records, split))
 
 
 def resolution(records: Sequence[RunRecord]) -> float:
@@ -89,3 +89,12 @@ def plot_over_seeds(axes: Any, runs: Sequence[RunRecord], key: str, label: str) 
 def use_log_if_wide(axes: Any) -> None:
     if axes.dataLim.ymax > 10 * axes.dataLim.ymin > 0:
         axes.set_yscale("log")
+
+
+def label_log_axis(axis: Any) -> None:
+    """Within a decade, Matplotlib's own labels would run into each other."""
+    low, high = axis.get_data_interval()
+    steps = (1, 1.5, 2, 3, 5, 7) if high < 10 * low else (1, 3) if high < 1000 * low else (1,)
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter("{x:.3g}")
+    axis.set_minor_formatter(NullFormatter())

@@ -11,7 +11,7 @@ import matplotlib.style
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from nrmsprop_bench import files, output
+from nrmsprop_bench.disk import files, output
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes help in print.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999"]
@@ -53,6 +53,16 @@ def figure_text(text: str, longest: int = 32) -> str:
     return (text if len(text) <= longest else text[: longest - 1] + "…").replace("$", r"\$")
 
 
+@contextmanager
+def drawing(path: Path, width: float, height: float) -> Iterator[Figure]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The tables have the full names.
+        figure = Figure((width, height), dpi=160, layout="constrained")
+        yield figure
+        with files.atomic_file(path) as file:
+            figure.savefig(file, format="png")
+
+
 class Document:
     def __init__(self, path: Path, title: str) -> None:
         self._path = path
@@ -64,6 +74,10 @@ class Document:
     def text(self, text: str) -> None:
         self._blocks.append(escape(text))
 
+    def code(self, python: str) -> None:
+        fence = "`" * max(3, *(len(run) + 1 for run in re.findall("`*", python)))
+        self._blocks.append(f"{fence}python\n{python}\n{fence}")
+
     def link(self, text: str, file: str) -> None:
         self._blocks.append(f"[{escape(text)}]({file})")
 
@@ -73,12 +87,8 @@ class Document:
     @contextmanager
     def figure(self, name: str, caption: str, width: float, height: float) -> Iterator[Figure]:
         assert name in output.FIGURES  # A folder in which a user's file has that name is refused.
-        with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # The tables have the full names.
-            figure = Figure((width, height), dpi=160, layout="constrained")
+        with drawing(self._path.with_name(f"{name}.png"), width, height) as figure:
             yield figure
-            with files.atomic_file(self._path.with_name(f"{name}.png")) as file:
-                figure.savefig(file, format="png")
         self._blocks.append(f"![{escape(caption)}]({name}.png)\n\n{escape(caption)}")
 
     def save(self) -> None:

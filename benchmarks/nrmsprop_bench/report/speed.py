@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nrmsprop_bench import files
+from nrmsprop_bench.disk import files
 from nrmsprop_bench.report.document import Document, Table, legend_above, machines
 from nrmsprop_bench.report.statistics import MISSING
 

@@ -12,16 +12,18 @@ Limits = tuple[float, float]
 _ANY: Limits = (-math.inf, math.inf)
 
 
-def digits_for(values: Sequence[float]) -> int:
-    """Decimals that show about four figures of such values."""
+def form_for(values: Sequence[float]) -> str:
+    """A format that shows about four figures of such values."""
     typical = float(np.median(np.abs(values))) if values else 0
-    return max(2, 3 - math.floor(math.log10(typical))) if typical else 2
+    if typical and not 1e-3 <= typical < 1e6:
+        return ".3e"
+    return f".{max(2, 3 - math.floor(math.log10(typical))) if typical else 2}f"
 
 
-def mean_and_deviation(values: Sequence[float], digits: int = 2) -> str:
+def mean_and_deviation(values: Sequence[float], form: str = ".2f") -> str:
     if len(values) < 2:
-        return f"{values[0]:.{digits}f}" if values else MISSING
-    return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1):.{digits}f}"
+        return f"{values[0]:{form}}" if values else MISSING
+    return f"{np.mean(values):{form}} ± {np.std(values, ddof=1):{form}}"
 
 
 def interval(
@@ -44,13 +46,20 @@ def mean_and_interval(
     sign: str = "",
     resolution: float = 0,
     limits: Limits = _ANY,
-    digits: int = 2,
+    form: str = ".2f",
 ) -> str:
     if not values:
         return MISSING
-    bounds, form = interval(values, resolution, limits), f"{sign}.{digits}f"
+    bounds, form = interval(values, resolution, limits), sign + form
     mean = f"{np.mean(values):{form}}"
     return mean if bounds is None else f"{mean} ({bounds[0]:{form}} to {bounds[1]:{form}})"
+
+
+def ratio_and_interval(logarithms: Sequence[float], form: str) -> str:
+    """The geometric mean, with its 95% interval."""
+    bounds = interval(logarithms)
+    mean = f"{np.exp(np.mean(logarithms)):{form}}"
+    return f"{mean} ({np.exp(bounds[0]):{form}} to {np.exp(bounds[1]):{form}})" if bounds else mean
 
 
 def verdict(differences: Sequence[float], higher_is_better: bool, resolution: float) -> str:

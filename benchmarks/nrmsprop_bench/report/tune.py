@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from nrmsprop_bench import records
-from nrmsprop_bench.report import curves
+from nrmsprop_bench import console, records
+from nrmsprop_bench.report import curves, decision
 from nrmsprop_bench.report.document import Document, Table, figure_text, legend_above
 from nrmsprop_bench.report.statistics import MISSING
 from nrmsprop_bench.report.tuned import Tuned
@@ -31,7 +31,7 @@ def summary(study: Tuned) -> Table:
             ]
         )
     score = f"Test {study.metric.title}"
-    return Table(["Optimizer", "Rate", "Decay", "Trials", score, "Less the baseline"], rows)
+    return Table(["Optimizer", "Rate", "Decay", "Trials", score, "Against the baseline"], rows)
 
 
 def every_pair(study: Tuned) -> Table:
@@ -45,7 +45,7 @@ def every_pair(study: Tuned) -> Table:
         ]
         for ours, theirs in itertools.permutations(study.optimizers, 2)
     ]
-    header = ["Optimizer", "Against", "Difference in the test score"]
+    header = ["Optimizer", "Against", "Test score against it"]
     return Table([*header, "Share of its steps", "Share of its time"], rows)
 
 
@@ -54,7 +54,7 @@ def schedules(study: Tuned) -> Table:
     lengths = sorted(set().union(*ends.values()))
     rows = [
         [name, f"{1000 * study.step_seconds[name]:.3g}" if name in study.step_seconds else MISSING]
-        + [f"{own[n]:.{study.digits}f}" if n in own else MISSING for n in lengths]
+        + [f"{own[n]:{study.form}}" if n in own else MISSING for n in lengths]
         for name, own in ends.items()
     ]
     return Table(["Optimizer", "ms / step", *(f"{n:,} steps" for n in lengths)], rows)
@@ -65,10 +65,14 @@ def write(folder: Path) -> Table:
     first = study.full
     title = f"Tuned optimizers: {first.config.model} on {first.config.dataset}"
     document = Document(folder / "report.md", title)
+    about = decision.described(folder)
+    advice = decision.after_tuning(study, about)
+    document.text(advice)
+    console.say(advice)
     seeds = sorted({run.config.seed for run in study.reruns})
     document.text(
-        f"{curves.workload(first)} Each optimizer had the same search and budget, with warm-up "
-        "and cosine decay, on validation data. "
+        f"{curves.workload(first)} Each optimizer that has trials had the same search and budget, "
+        "on validation data. "
         f"The winners were rerun on seeds {', '.join(map(str, seeds)) or '(none yet)'}."
     )
     table = summary(study)
@@ -76,6 +80,9 @@ def write(folder: Path) -> Table:
     document.text(
         "Means with 95% intervals. A difference is a win or a loss only when its interval, paired "
         "by seed, excludes zero."
+        if not study.by_ratios
+        else "The scores differ severalfold, so these are geometric means and ratios, with 95% "
+        "intervals. A ratio is a win or a loss only when its interval, paired by seed, excludes 1."
     )
     if unfinished := [name for name in study.winners if study.open_sides(name)]:
         document.text(
@@ -96,6 +103,7 @@ def write(folder: Path) -> Table:
         document.text(f"Mean final validation {study.metric.title}, at the tuned settings.")
         document.table(schedules(study))
         _draw_progress(document, study)
+    decision.add_sections(document, study.trials + study.reruns, about)
     if study.trials:
         document.heading("Trials")
         _draw_trials(document, study)
@@ -143,5 +151,6 @@ def _draw_trials(document: Document, study: Tuned) -> None:
         axes.set(xlabel="Learning rate", ylabel=figure_text(f"Validation {study.metric.title}", 48))
         if diverged < len(study.trials):
             axes.set_xscale("log")
+            curves.label_log_axis(axes.xaxis)
             curves.use_log_if_wide(axes)
         legend_above(figure, axes)

@@ -11,12 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nrmsprop_bench import files, output, records, search
+from nrmsprop_bench import records, search
+from nrmsprop_bench.disk import files, output
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.records import RunRecord
 from nrmsprop_bench.report import curves, statistics
 from nrmsprop_bench.report.statistics import MISSING
+
+_SEVERALFOLD = 3
+_FOUR_FIGURES = "#.4g"
 
 
 class Estimate(NamedTuple):
@@ -85,10 +89,11 @@ class Tuned:
 
     @functools.cached_property
     def winners(self) -> dict[str, RunRecord]:
-        """Each optimizer's best trial or, if it schedules itself, its longest run."""
+        """Each optimizer's best trial or, if it was not searched, its longest run."""
         by_length = sorted(self.reruns, key=lambda run: run.total_steps)
-        untuned = {run.config.optimizer: run for run in by_length if run.config.is_untuned}
-        return search.winners(self.trials) | untuned
+        searched = {trial.config.optimizer for trial in self.trials}
+        others = {r.config.optimizer: r for r in by_length if r.config.optimizer not in searched}
+        return search.winners(self.trials) | others
 
     @property
     def optimizers(self) -> list[str]:
@@ -127,19 +132,37 @@ class Tuned:
     def runs_of(self, optimizer: str) -> list[RunRecord]:
         return [r for r in self.reruns_of(optimizer) if r.total_steps == self.full.total_steps]
 
+    @functools.cached_property
+    def by_ratios(self) -> bool:
+        """Whether its scores are errors that differ severalfold, so that differences mislead."""
+        runs = [run for name in self.optimizers for run in self.runs_of(name)]
+        scores = [score for run in runs if (score := run.final_score("test")) is not None]
+        is_error = not self.metric.higher_is_better and not self.metric.share
+        return is_error and bool(scores) and max(scores) > _SEVERALFOLD * min(scores) > 0
+
+    def _tests(self, optimizer: str) -> dict[int, float]:
+        """Each seed's test score, on the scale on which scores are compared."""
+        scores = curves.final_scores(self.runs_of(optimizer), "test")
+        return {seed: math.log(x) for seed, x in scores.items()} if self.by_ratios else scores
+
+    def _resolution(self, runs: Sequence[RunRecord]) -> float:
+        return float(np.finfo(np.float32).eps) if self.by_ratios else curves.resolution(runs)
+
     def test_score(self, optimizer: str) -> str:
-        runs = self.runs_of(optimizer)
-        scores = list(curves.final_scores(runs, "test").values())
-        resolution = curves.resolution(runs) if scores else 0
-        return statistics.mean_and_interval(scores, "", resolution, self.metric.limits, self.digits)
+        if not (scores := list(self._tests(optimizer).values())):
+            return MISSING
+        if self.by_ratios:
+            return statistics.ratio_and_interval(scores, _FOUR_FIGURES)
+        resolution = self._resolution(self.runs_of(optimizer))
+        return statistics.mean_and_interval(scores, "", resolution, self.metric.limits, self.form)
 
     def mean_test_score(self, optimizer: str) -> str:
-        scores = list(curves.final_scores(self.runs_of(optimizer), "test").values())
-        return f"{np.mean(scores):.{self.digits}f}" if scores else MISSING
+        return self.test_score(optimizer).partition(" ")[0]
 
     @property
-    def digits(self) -> int:
-        return curves.digits(list(self.winners.values()), "validation")
+    def form(self) -> str:
+        winners = list(self.winners.values())
+        return curves.form(winners, "validation" if self.trials else "test")
 
     def verdict(self, ours: str, theirs: str) -> str:
         runs = self.runs_of(ours) + self.runs_of(theirs)
@@ -151,22 +174,22 @@ class Tuned:
         if self.open_sides(ours) or self.open_sides(theirs):
             return "no verdict, a search is unfinished"
         differences = self._differences(ours, theirs)
-        return statistics.verdict(
-            differences, self.metric.higher_is_better, curves.resolution(runs)
-        )
+        return statistics.verdict(differences, self.metric.higher_is_better, self._resolution(runs))
 
     def comparison(self, ours: str, theirs: str) -> str:
         if not (differences := self._differences(ours, theirs)):
             return self.verdict(ours, theirs)
-        resolution = curves.resolution(self.runs_of(ours) + self.runs_of(theirs))
-        span = self.metric.limits[1] - self.metric.limits[0]
-        size = statistics.mean_and_interval(
-            differences, "+", resolution, (-span, span), self.digits
-        )
+        if self.by_ratios:
+            size = "× " + statistics.ratio_and_interval(differences, "#.3g")
+        else:
+            resolution = self._resolution(self.runs_of(ours) + self.runs_of(theirs))
+            span = self.metric.limits[1] - self.metric.limits[0]
+            limits = (-span, span)
+            size = statistics.mean_and_interval(differences, "+", resolution, limits, self.form)
         return f"{size}: {self.verdict(ours, theirs)}"
 
     def _differences(self, ours: str, theirs: str) -> list[float]:
-        a, b = (curves.final_scores(self.runs_of(name), "test") for name in (ours, theirs))
+        a, b = self._tests(ours), self._tests(theirs)
         return [a[seed] - b[seed] for seed in sorted(a.keys() & b.keys())]
 
     def ends(self, optimizer: str) -> dict[int, float]:

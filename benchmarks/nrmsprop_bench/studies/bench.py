@@ -4,43 +4,27 @@ import contextlib
 import dataclasses
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
 from nrmsprop_bench.errors import look_up, require, require_count, require_distinct
-from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.optimizers import Contender, Knobs, schedules
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
-from nrmsprop_bench.training import digests, hosts
+from nrmsprop_bench.splits import content_digest
+from nrmsprop_bench.training import digests, finite, hosts
 from nrmsprop_bench.training.batches import Batches
 from nrmsprop_bench.training.model import Model
 from nrmsprop_bench.training.run import TOO_LARGE, Run
 from nrmsprop_bench.training.steps import Steps, replicate
-from nrmsprop_bench.workload import Workload, content_digest
+from nrmsprop_bench.workload import Workload
 
 Spec = str | Callable[..., Any]
 Optimizers = Sequence[Spec] | Mapping[str, Spec]
 Search = Mapping[str, Mapping[str, Sequence[Any]]]
 OnScore = Callable[[RunConfig, Scores], object]
-
-
-@dataclass(frozen=True)
-class Study:
-    """What `compare` and `tune` return.
-
-    Attributes:
-        folder: Where the records and `report.md` are.
-        records: The runs that were asked for. For `tune`, the winners' full-length reruns.
-        trials: The trials of `tune`.
-    """
-
-    folder: Path
-    records: list[RunRecord]
-    trials: list[RunRecord] = dataclasses.field(default_factory=list)
 
 
 class Bench:
@@ -75,6 +59,8 @@ class Bench:
 
         self.model = Model(workload)
         self._workload_digest, self._figures = digests.of_workload(self.model, self.splits, size)
+        if workload.data_digest is None:  # Every example is read anyway.
+            finite.require_finite(self.model, self.splits, size)
         specs, search = _by_name(optimizers), search or {}
         for name in search:
             look_up("optimizer to search", name, specs)
@@ -116,6 +102,13 @@ class Bench:
     def config(self, base: RunConfig, optimizer: str, **changes: Any) -> RunConfig:
         config = dataclasses.replace(base, optimizer=optimizer, **changes)
         return config.untuned() if self.contenders[optimizer].schedules_itself else config
+
+    def record(self, run: Run, digests: Mapping[str, Digests]) -> RunRecord:
+        """Data that was not read beforehand is checked now, before an optimizer is blamed."""
+        record = run.record(digests[run.config.optimizer])
+        if record.status == "diverged" and self.model.workload.data_digest:
+            finite.require_finite(self.model, self.splits, self.base.batch_size)
+        return record
 
     def total_steps(self, config: RunConfig) -> int:
         return Batches.of(config, self.splits["train"], len(self.devices)).steps_of(config)

@@ -5,14 +5,18 @@ import functools
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
-from nrmsprop_bench import console, output, report
+from nrmsprop_bench import console, report
+from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import require_non_negative, require_positive, require_seeds
 from nrmsprop_bench.optimizers import schedules
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord
-from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Study, prepared
+from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, prepared
+from nrmsprop_bench.studies.result import Study, describe, lacks_weights, save_weights
 from nrmsprop_bench.studies.store import Store
 from nrmsprop_bench.training import hosts
+from nrmsprop_bench.training.run import Run
 from nrmsprop_bench.workload import Workload
 
 
@@ -29,6 +33,7 @@ def compare(
     seeds: Sequence[int] = (0, 1, 2),
     score_every: int | None = None,
     on_score: OnScore | None = None,
+    keep_weights: bool = False,
     devices: int | None = None,
     out: str | Path | None = None,
 ) -> Study:
@@ -51,6 +56,8 @@ def compare(
         seeds: A seed fixes the initial weights, the batches and the keys.
         score_every: Steps between scorings. By default an epoch, or a tenth of `steps`.
         on_score: Called with the run's config and a dict of numbers at each scoring.
+        keep_weights: Whether to store the trained weights, for `Study.weights`. A run that is
+            done without them is trained again.
         devices: How many to use on each host. By default all.
         out: The folder for the results. By default one under `results/`.
 
@@ -87,7 +94,7 @@ def compare(
         stack.enter_context(hosts.led_from(folder))
         if len(bench.devices) > 1:
             console.say(f"Training on {len(bench.devices)} × {bench.devices[0].device_kind}")
-        leader = _Leader(stack, folder, digests)
+        leader = _Leader(stack, folder, digests, keep_weights)
         hosts.on_leader(functools.partial(leader.claim, base))
 
         results = []
@@ -98,13 +105,15 @@ def compare(
                 for scores in run.train(checkpoint):
                     if on_score and hosts.is_leader():
                         on_score(config, scores)
-                record = run.record(digests[config.optimizer])
-                hosts.on_leader(functools.partial(leader.add, record))
+                record = bench.record(run, digests)
+                weights = run.weights() if keep_weights and record.status == "finished" else None
+                record = hosts.on_leader(functools.partial(leader.add, record, weights))
             else:
                 console.say(f"{config.optimizer} seed {config.seed}: already done")
             results.append(record)
-        hosts.on_leader(lambda: report.write(folder))
-    return Study(folder, results)
+        chosen = {config.optimizer: config for config in configs}
+        hosts.on_leader(functools.partial(leader.finish, list(map(bench.run, chosen.values()))))
+    return Study(folder, results, [], bench, chosen)
 
 
 @dataclasses.dataclass
@@ -114,6 +123,7 @@ class _Leader:
     stack: ExitStack
     folder: Path
     digests: dict[str, Digests]
+    keep_weights: bool
 
     def claim(self, base: RunConfig) -> None:
         self.stack.enter_context(output.claimed(self.folder, "compare", base.settings()))
@@ -121,7 +131,16 @@ class _Leader:
 
     def find(self, config: RunConfig) -> tuple[RunRecord | None, Path]:
         self.store.require_free(config)
-        return self.store.finished.get(config), self.store.checkpoint(config)
+        record = self.store.finished.get(config)
+        is_due = record and self.keep_weights and lacks_weights(self.folder, record)
+        return None if is_due else record, self.store.checkpoint(config)
 
-    def add(self, record: RunRecord) -> None:
+    def add(self, record: RunRecord, weights: list[Any] | None) -> RunRecord:
+        if weights:
+            save_weights(self.folder, record.config, weights)
         self.store.add(record)
+        return self.store.finished[record.config]
+
+    def finish(self, runs: Sequence[Run]) -> None:
+        describe(self.folder, runs)
+        report.write(self.folder)

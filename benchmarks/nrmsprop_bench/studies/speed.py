@@ -6,11 +6,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from nrmsprop_bench import console, environment, files, output, report
+from nrmsprop_bench import console, report
+from nrmsprop_bench.disk import files, output
 from nrmsprop_bench.errors import require_positive
-from nrmsprop_bench.memory import require_memory
-from nrmsprop_bench.timing import matrices, pytorch, updates
-from nrmsprop_bench.workloads.images import timing as networks
+from nrmsprop_bench.machine import environment
+from nrmsprop_bench.machine.memory import require_memory
+from nrmsprop_bench.timing import matrices, networks, pytorch, updates
 
 _SCALING = (0.4, 1, 2, 4)
 _BYTES_A_LEAF = 5_000_000  # Nearly all of it for compiling.

@@ -13,7 +13,8 @@ from optuna.exceptions import StorageInternalError
 from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
-from nrmsprop_bench import console, output
+from nrmsprop_bench import console
+from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import UserError
 
 P = ParamSpec("P")

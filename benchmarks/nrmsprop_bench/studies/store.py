@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from nrmsprop_bench import console, files, output, records
+from nrmsprop_bench import console, records
+from nrmsprop_bench.disk import files, output
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord
 from nrmsprop_bench.training import checkpoints
@@ -50,8 +51,8 @@ class Store:
             self.require_free(config)
             records.write_record(self._path(config), record)
             self.finished[config] = record
-            checkpoints.discard(self.checkpoint(config))
-            self.unfinished.pop(config, None)
+        checkpoints.discard(self.checkpoint(config))
+        self.unfinished.pop(config, None)
 
     def check(self, optimizer: str, stored: Digests | None) -> None:
         now = self._digests.get(optimizer)

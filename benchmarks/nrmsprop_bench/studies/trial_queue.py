@@ -13,7 +13,7 @@ from optuna.distributions import FloatDistribution
 from optuna.storages import BaseStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from nrmsprop_bench import files
+from nrmsprop_bench.disk import files
 from nrmsprop_bench.records import RunConfig, RunRecord
 from nrmsprop_bench.studies.storage import reconnecting
 

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import jax
 
-from nrmsprop_bench import console, format1, output, records, report, search
+from nrmsprop_bench import console, records, report, search
+from nrmsprop_bench.disk import format1, output
 from nrmsprop_bench.errors import (
     require,
     require_count,
@@ -21,7 +22,8 @@ from nrmsprop_bench.errors import (
 from nrmsprop_bench.optimizers import schedules
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord
 from nrmsprop_bench.studies import storage as storages
-from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Search, Study, prepared
+from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Search, prepared
+from nrmsprop_bench.studies.result import Study, describe, lacks_weights, save_weights
 from nrmsprop_bench.studies.store import Store
 from nrmsprop_bench.studies.trial_queue import TrialQueue
 from nrmsprop_bench.timing import steps as step_times
@@ -48,6 +50,7 @@ def tune(
     seeds: Sequence[int] = (0, 1, 2),
     score_every: int | None = None,
     on_score: OnScore | None = None,
+    keep_weights: bool = False,
     devices: int | None = None,
     storage: str | None = None,
     out: str | Path | None = None,
@@ -129,12 +132,22 @@ def tune(
                 stored["trials"] or TRIALS, seconds, weight_decay is not None, bool(schedule)
             )
             plan = Plan(bench, base, learning_rate, limits, seeds, lengths)
-            _work_through(plan, queue, store, digests, on_score)
+            kept = folder if keep_weights else None
+            _work_through(plan, queue, store, digests, on_score, kept)
             winners = plan.winners(store.finished)
-            step_times.measure_once(folder, [bench.run(winner) for winner in winners])
+            reruns = [store.finished[c] for c in plan.reruns(winners) if c.length == base.length]
+            for record in reruns:  # Done earlier, or by another worker.
+                if keep_weights and lacks_weights(folder, record):
+                    run = bench.run(record.config)
+                    list(run.train(store.checkpoint(record.config)))
+                    save_weights(folder, record.config, run.weights())
+                    store.add(record)
+            runs = list(map(bench.run, winners))
+            step_times.measure_once(folder, runs)
+            describe(folder, runs)
             report.write(folder)
-    reruns = [store.finished[c] for c in plan.reruns(winners) if c.length == base.length]
-    return Study(folder, reruns, [r for c, r in store.finished.items() if c.is_trial])
+    done = [record for config, record in store.finished.items() if config.is_trial]
+    return Study(folder, reruns, done, bench, {config.optimizer: config for config in winners})
 
 
 def _lengths(base: RunConfig, short: Sequence[int] | None) -> list[int]:
@@ -213,7 +226,9 @@ def _work_through(
     store: Store,
     digests: Mapping[str, Digests],
     on_score: OnScore | None,
+    kept: Path | None,
 ) -> None:
+    """The weights of full-length reruns go into the folder `kept`."""
     while True:
         for record in queue.exchange(store.finished):
             store.add(record)
@@ -235,6 +250,9 @@ def _work_through(
                 queue.give_up(claim)
                 break
         else:
-            record = run.record(digests[config.optimizer])
+            record = plan.bench.record(run, digests)
+            is_final = not config.is_trial and config.length == plan.base.length
+            if kept and is_final and lacks_weights(kept, record):
+                save_weights(kept, config, run.weights())
             store.add(record)
             queue.finish(claim, record)

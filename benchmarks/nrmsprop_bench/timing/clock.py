@@ -13,11 +13,11 @@ def seconds(action: Callable[[], object]) -> float:
 
 
 def interleaved(
-    actions: Mapping[str, Callable[[], object]], rounds: int, calls: int = 1
+    actions: Mapping[str, Callable[[], object]], rounds: int, calls: int = 1, warm: bool = False
 ) -> dict[str, list[float]]:
     """Seconds a call, for each round. Each action must wait for its own result."""
     names = list(actions)
-    for action in list(actions.values()) * WARM_UP_CALLS:
+    for action in list(actions.values()) * (0 if warm else WARM_UP_CALLS):
         action()
     times: dict[str, list[float]] = {name: [] for name in names}
     for index in range(rounds):

@@ -6,7 +6,6 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 
 import nrmsprop_optax as ours
@@ -46,7 +45,14 @@ def optimizers(shapes: Shapes) -> dict[str, optax.GradientTransformation]:
         # As in PyTorch's Muon, the whole iteration is then in bf16.
         narrowed = optax.stateless(lambda grads, _: optax.tree.cast(grads, jnp.bfloat16))
         each["Muon in bf16"] = optax.chain(narrowed, rival(mu_dtype=jnp.bfloat16))
-    return each | {"nrmsprop_soap": ours.nrmsprop_soap(1e-3)}
+    return each | {
+        "nrmsprop_soap": ours.nrmsprop_soap(1e-3),
+        "nrmsprop_auto": ours.nrmsprop_auto(10**6),
+    }
+
+
+def _aged(path: tuple[Any, ...], leaf: jax.Array) -> jax.Array:
+    return leaf + _PAST_THE_START if path[-1] == jax.tree_util.GetAttrKey("count") else leaf
 
 
 def measure(shapes: Shapes, rounds: int, sharding: Any = None) -> dict[str, Any]:
@@ -56,7 +62,8 @@ def measure(shapes: Shapes, rounds: int, sharding: Any = None) -> dict[str, Any]
     calls = {}
     for name, step in steps.items():
         # Each turn of ours then holds exactly one refresh, as any ten steps of a long run do.
-        step.state = optax.tree.set(step.state, count=np.int32(_PAST_THE_START))
+        step.state = jax.tree.map_with_path(_aged, step.state)
+        step(clock.WARM_UP_CALLS)
         is_slow = "muon" in name and jax.default_backend() == "cpu"
         calls[name] = 1 if is_slow else _REFRESH_EVERY
     turns = {name: functools.partial(step, calls[name]) for name, step in steps.items()}
@@ -67,7 +74,7 @@ def measure(shapes: Shapes, rounds: int, sharding: Any = None) -> dict[str, Any]
             "temporary_bytes": steps[name].temporary_bytes,
             **kernels.count(steps[name].compiled.as_text(), 1 / _REFRESH_EVERY)._asdict(),
         }
-        for name, times in clock.interleaved(turns, rounds).items()
+        for name, times in clock.interleaved(turns, rounds, warm=True).items()
     }
 
 

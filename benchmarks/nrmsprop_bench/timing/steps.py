@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from nrmsprop_bench import console, environment, files, output
+from nrmsprop_bench import console
+from nrmsprop_bench.disk import files, output
+from nrmsprop_bench.machine import environment
 from nrmsprop_bench.timing import clock
 from nrmsprop_bench.training.run import Run
 

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from nrmsprop_bench.records import RunConfig
-from nrmsprop_bench.workload import OnDemand, Rows
+from nrmsprop_bench.splits import OnDemand, Rows
 
 
 class Batch(NamedTuple):

@@ -10,7 +10,8 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from nrmsprop_bench import files, format1, records
+from nrmsprop_bench import records
+from nrmsprop_bench.disk import files, format1
 from nrmsprop_bench.errors import UserError, blamed_on, require
 from nrmsprop_bench.records import RunConfig, Scores
 from nrmsprop_bench.training.packing import Packing
@@ -21,7 +22,7 @@ from nrmsprop_optax._layout import DimensionNumbers
 def _manager(folder: Path) -> Any:
     own = ocp.multihost.process_index()
     options = ocp.CheckpointManagerOptions(
-        max_to_keep=1,
+        preservation_policy=ocp.checkpoint_managers.LatestN(1),
         create=False,
         cleanup_tmp_directories=True,
         enable_async_checkpointing=False,

@@ -13,9 +13,10 @@ from jax.extend.core import Literal
 
 from nrmsprop_bench.errors import blamed_on
 from nrmsprop_bench.optimizers import Contender, Knobs
+from nrmsprop_bench.splits import OnDemand
 from nrmsprop_bench.training.model import Model, Variables
 from nrmsprop_bench.training.packing import Packing
-from nrmsprop_bench.workload import DEVICE_AXIS, OnDemand
+from nrmsprop_bench.workload import DEVICE_AXIS
 
 _SMALL_BYTES = 32
 _SOME_STEPS = 1000

@@ -11,22 +11,23 @@ from typing import Any
 import jax
 import numpy as np
 
-from nrmsprop_bench import console, environment
+from nrmsprop_bench import console
 from nrmsprop_bench.errors import require
-from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.machine import environment
+from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.optimizers import Knobs
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
+from nrmsprop_bench.splits import OnDemand
 from nrmsprop_bench.training import checkpoints, hosts, scoring
 from nrmsprop_bench.training.batches import Batch, Batches
 from nrmsprop_bench.training.packing import Packing
 from nrmsprop_bench.training.steps import Arrays, Steps, first_replica
-from nrmsprop_bench.workload import SPLITS, OnDemand
+from nrmsprop_bench.workload import SPLITS
 
 # Intervals of a few milliseconds would otherwise spend their time in saving.
 SECONDS_BETWEEN_CHECKPOINTS = 1.0
 TOO_LARGE = "Use a smaller --batch-size, or a smaller model or input."
 
-_ALWAYS_RECORDED = [f"{split}_{figure}" for split in SPLITS for figure in ("loss", "accuracy")]
 _MOST_STEPS = 2**31 - 1
 
 
@@ -79,7 +80,7 @@ class Run:
             if not all(map(math.isfinite, scores.values())):
                 console.say(f"{self.label}: diverged by {self._position(end)}")
                 return
-            self.history.append(dict.fromkeys(_ALWAYS_RECORDED) | scores)
+            self.history.append(scores)
             whole = self._position(self.total_steps).partition(" ")[2]
             console.say(f"{self.label}: {self._position(end)}/{whole}  {_in_words(scores)}")
             if end < self.total_steps:
@@ -90,10 +91,12 @@ class Run:
     def weights(self) -> list[Any]:
         """The leaves of the trained parameters and of the model state, as they were scored."""
         variables = self.steps.packing.unpack(first_replica(self._state)).scored(None)
+        arrays = Packing.pack(variables._replace(state=None))
         if self.steps.model.workload.settle:
-            settled = first_replica(scoring.settled(self.steps, self._state, self.batches))
-            return [*jax.tree.leaves(variables.params), *Packing.pack(variables.fixed), *settled]
-        return Packing.pack(variables)
+            arrays += first_replica(scoring.settled(self.steps, self._state, self.batches))
+        else:
+            arrays += Packing.pack(variables.state)
+        return list(map(np.asarray, arrays))
 
     def record(self, digests: Digests) -> RunRecord:
         finished, model = self.step == self.total_steps, self.steps.model

@@ -13,9 +13,9 @@ import numpy as np
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.records import Scores
+from nrmsprop_bench.splits import OnDemand
 from nrmsprop_bench.training.batches import Batches
 from nrmsprop_bench.training.steps import Arrays, Steps, first_replica
-from nrmsprop_bench.workload import OnDemand
 
 _SETTLING_EXAMPLES = 1024
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from nrmsprop_bench import console, files
+from nrmsprop_bench import console
+from nrmsprop_bench.disk import files
 from nrmsprop_bench.errors import UserError
-from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.workloads.images.image_set import Source, Split
 from nrmsprop_bench.workloads.locate import cache_folder
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from nrmsprop_bench.errors import UserError, require
-from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.workloads import locate
 from nrmsprop_bench.workloads.images.image_set import Pixels, Source, Split
 

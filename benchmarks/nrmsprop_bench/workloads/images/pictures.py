@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from nrmsprop_bench import console
 from nrmsprop_bench.errors import UserError
-from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.workloads.images import depth
 from nrmsprop_bench.workloads.images.image_set import Pixels, Split
 

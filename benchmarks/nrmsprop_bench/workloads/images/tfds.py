@@ -12,7 +12,7 @@ from PIL import Image
 
 from nrmsprop_bench import console
 from nrmsprop_bench.errors import UserError, blamed_on, missing_extra, require
-from nrmsprop_bench.memory import require_memory
+from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.workloads.images import depth, pictures
 from nrmsprop_bench.workloads.images.image_set import Source, Split
 

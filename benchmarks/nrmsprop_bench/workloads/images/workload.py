@@ -10,7 +10,8 @@ import optax
 from nrmsprop_bench import console
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.metric import ACCURACY, Metric
-from nrmsprop_bench.workload import OnDemand, Outputs, Workload
+from nrmsprop_bench.splits import OnDemand
+from nrmsprop_bench.workload import Outputs, Workload
 from nrmsprop_bench.workloads.images import networks, sets
 from nrmsprop_bench.workloads.images.image_set import ImageSet, Split
 

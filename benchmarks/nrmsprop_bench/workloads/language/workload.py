@@ -12,10 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from nrmsprop_bench import console, text_files
+from nrmsprop_bench import console
+from nrmsprop_bench.disk import text_files
 from nrmsprop_bench.errors import UserError, require
 from nrmsprop_bench.metric import Metric
-from nrmsprop_bench.workload import OnDemand, Workload
+from nrmsprop_bench.splits import OnDemand
+from nrmsprop_bench.workload import Workload
 from nrmsprop_bench.workloads import locate
 from nrmsprop_bench.workloads.language import gpt
 

@@ -33,7 +33,7 @@ def _normalised(weights: Weights, name: str, x: jax.Array) -> jax.Array:
     return scaled + jnp.asarray(weights[f"{name}.bias"])
 
 
-def _block(weights: Weights, adapters: Mapping[str, Any], block: str, x: jax.Array) -> jax.Array:
+def _block(weights: Weights, adapters: Mapping[str, Any], block: str, x: Any) -> Any:
     def dense(layer: str, x: jax.Array) -> Any:
         name = f"{block}.{layer}"
         y = x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]

@@ -36,7 +36,7 @@ def _convolved(weights: Weights, conv: str, norm: str, x: jax.Array, stride: int
     return (x - weights[f"{norm}.running_mean"]) * scale + weights[f"{norm}.bias"]
 
 
-def _stage(weights: Weights, stage: str, x: jax.Array) -> jax.Array:
+def _stage(weights: Weights, stage: str, x: jax.Array) -> Any:
     for block in (f"{stage}.0", f"{stage}.1"):
         stride = 2 if f"{block}.downsample.0.weight" in weights else 1
         y = nn.relu(_convolved(weights, f"{block}.conv1", f"{block}.bn1", x, stride))
@@ -47,7 +47,7 @@ def _stage(weights: Weights, stage: str, x: jax.Array) -> jax.Array:
 
 
 def lower_layers(weights: Weights, images: jax.Array) -> jax.Array:
-    x = jax.image.resize(images / 255, (len(images), _SIDE, _SIDE, 3), "bilinear")
+    x: jax.Array = jax.image.resize(images / 255, (len(images), _SIDE, _SIDE, 3), "bilinear")
     x = (x - jnp.array(_MEAN, x.dtype)) / jnp.array(_DEVIATION, x.dtype)
     x = nn.relu(_convolved(weights, "conv1", "bn1", x, 2))
     x = nn.max_pool(x, (3, 3), (2, 2), [(1, 1)] * 2)

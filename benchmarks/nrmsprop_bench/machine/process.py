@@ -6,7 +6,7 @@ import sys
 
 import optuna
 
-from nrmsprop_bench import allocator
+from nrmsprop_bench.machine import allocator
 
 
 def set_up() -> None:

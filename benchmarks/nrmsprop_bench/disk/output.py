@@ -12,19 +12,22 @@ from typing import Any
 
 import filelock
 
-from nrmsprop_bench import files, records
+from nrmsprop_bench import records
+from nrmsprop_bench.disk import files
 from nrmsprop_bench.errors import UserError, require
 
 MANIFEST = "study.json"
 DIGESTS = "digests.json"
 STEP_SECONDS = "step_seconds.json"
+OPTIMIZERS = "optimizers.json"
+WEIGHTS = "trained_weights"
 JOURNAL = "optuna.log"
 LEASE_SECONDS = 30.0
 FIGURES = ("curves", "confusion", "rates", "errors", "features", "noise", "scaling")
 _RESULTS = ("runs", "trials", "checkpoints", "report.md", "patterns.json", "speed.json")
 _WRITTEN = (
     *_RESULTS,
-    *(MANIFEST, DIGESTS, STEP_SECONDS, JOURNAL, "classes.md"),
+    *(MANIFEST, DIGESTS, STEP_SECONDS, OPTIMIZERS, WEIGHTS, JOURNAL, "classes.md"),
     *(f"{name}.png" for name in FIGURES),
 )
 

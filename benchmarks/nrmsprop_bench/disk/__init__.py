@@ -1,0 +1,1 @@
+"""Files and folders: whole writes, locks, older formats and users' text."""

@@ -1,0 +1,231 @@
+"""A study ends in advice, an optimizer, its code and its weights."""
+
+import json
+import re
+from pathlib import Path
+
+import chex
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from optax.contrib import MuonDimensionNumbers
+
+import toy
+from command import run
+from nrmsprop_bench import Outputs, UserError, compare, records, switch, tune
+from nrmsprop_bench.report import decision
+from nrmsprop_bench.report.tuned import Tuned
+from nrmsprop_optax import nrmsprop_auto
+
+JOB = {"seeds": (0, 1, 2), "devices": 1, "out": "out"}
+
+
+def network(**changes):
+    """Each step sees all of the data, so that a loop of the test's own can repeat a run."""
+
+    def squared_error(params, batch, key):
+        hidden = jnp.tanh(batch["x"] @ params["layers"][0]) @ params["layers"][1]
+        return jnp.square(hidden @ params["head"] - batch["y"])
+
+    start = {"layers": jnp.array([np.eye(3) + 0.1 * np.tri(3)] * 2), "head": jnp.ones(3)}
+    fields = {
+        "init": lambda key: start,
+        "loss": squared_error,
+        "layout": lambda _: {"layers": MuonDimensionNumbers(1, 2), "head": None},
+        "outer_layers": lambda _: {"layers": False, "head": True},
+        "clip_norm": 2.0,
+        "batch_size": 100,
+        "steps": 20,
+    }
+    return toy.line(**fields | changes)
+
+
+def trained_by(optimizer, workload):
+    def step(carry, _):
+        params, state = carry
+        grads = jax.grad(lambda p: workload.loss(p, workload.train, None).mean())(params)
+        updates, state = optimizer.update(grads, state, params)
+        return (optax.apply_updates(params, updates), state), None
+
+    start = workload.init(None)
+    return jax.lax.scan(step, (start, optimizer.init(start)), length=workload.steps)[0][0]
+
+
+def code_in_report(name):
+    section = Path("out/report.md").read_text("utf-8").partition(f"## Using {name}")[2]
+    return re.search(r"```python\n(.*?)```", section, re.S)[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "schedule"),
+    [("sgd", "linear"), ("muon", "cosine"), ("adamw(b1=0.8)", "constant"), ("nrmsprop_auto", None)],
+)
+def test_the_optimizer_and_its_printed_code_repeat_the_winner_s_run(name, schedule):
+    workload, job = network(), {**JOB, "seeds": [0], "short": [], "schedule": schedule, "trials": 2}
+    study = tune(workload, [name], keep_weights=True, **job)
+    namespace = {"workload": workload, "params": workload.init(None)}
+    exec(code_in_report(name), namespace)
+    weights = study.weights(name)
+    for optimizer in (study.optimizer(name), namespace["optimizer"]):
+        chex.assert_trees_all_close(trained_by(optimizer, workload), weights, atol=2e-4)
+    loss = workload.loss(weights, workload.test, None).mean()
+    assert loss == pytest.approx(study.records[0].final_score("test"), rel=1e-5)
+
+
+@pytest.mark.parametrize("study", [compare, tune])
+def test_weights_that_were_not_kept_are_trained_again_on_request(study):
+    job = {**JOB, "seeds": [0, 1], **({"trials": 1, "short": []} if study is tune else {})}
+    first = study(toy.line(), ["sgd"], **job)
+    with pytest.raises(UserError, match="keep_weights=True"):
+        first.weights("sgd")
+    second = study(toy.line(), ["sgd"], keep_weights=True, **job)
+    assert second.records == first.records
+    loss = toy.line().loss(second.weights("sgd", seed=1), toy.line().test, None).mean()
+    assert loss == pytest.approx(first.records[1].final_score("test"), rel=1e-5)
+
+
+def test_the_model_state_is_kept_as_it_was_scored():
+    def loss(params, batch, key, mean):
+        return Outputs(jnp.square((batch["x"] - mean) @ params["w"] - batch["y"]), state=mean + 1)
+
+    workload = toy.line(
+        loss=loss, init_state=lambda _: jnp.zeros(3), settle=lambda _, batch, __: batch["x"].mean(0)
+    )
+    study = compare(workload, ["sgd"], batch_size=100, keep_weights=True, **JOB | {"seeds": [0]})
+    np.testing.assert_allclose(study.model_state("sgd"), workload.train["x"].mean(0), atol=1e-6)
+
+
+def test_an_optimizer_that_schedules_itself_gets_each_length_and_nothing_else():
+    lengths = set()
+
+    def own(steps):
+        lengths.add(int(steps))
+        return nrmsprop_auto(steps)
+
+    workload, job = network(), {**JOB, "seeds": [0], "weight_decay": 5.0, "learning_rate": 9.0}
+    study = tune(workload, [own], short=[10], keep_weights=True, **job)
+    assert not study.trials
+    assert [run.total_steps for run in records.read_records(Path("out/runs"))] == [10, 20]
+    assert {10, 20} <= lengths
+    job |= {"out": "other", "schedule": "cosine", "keep_weights": True}
+    expected = trained_by(optax.chain(optax.clip_by_global_norm(2.0), nrmsprop_auto(20)), workload)
+    for each in (study, compare(workload, [own], **job)):
+        chex.assert_trees_all_close(each.weights("own"), expected, atol=2e-4)
+
+
+def test_a_schedule_free_optimizer_is_scored_at_its_averaged_weights():
+    def fast(steps):
+        return optax.contrib.schedule_free_sgd(0.1)
+
+    workload = toy.line(init=lambda _: {"w": jnp.zeros(3), "b": 0.0}, batch_size=100, steps=5)
+    params = jax.tree.map(jnp.asarray, workload.init(None))
+    state = fast(5).init(params)
+    for _ in range(5):
+        grads = jax.grad(lambda p: workload.loss(p, workload.train, None).mean())(params)
+        updates, state = fast(5).update(grads, state, params)
+        params = optax.apply_updates(params, updates)
+    averaged = optax.contrib.schedule_free_eval_params(state, params)
+    (record,) = compare(workload, [fast], **JOB | {"seeds": [0]}).records
+    expected = workload.loss(averaged, workload.test, None).mean()
+    assert record.final_score("test") == pytest.approx(float(expected), rel=1e-4)
+
+
+def test_the_search_tries_linear_decay_and_further_arguments():
+    more = {"sgd(nesterov=True)": {"momentum": [0.5, 0.7]}}
+    study = tune(toy.line(), list(more), arguments=more, weight_decay=0, **JOB | {"seeds": []})
+    assert {trial.config.schedule for trial in study.trials} == {"cosine", "linear"}
+    assert {trial.config.form for trial in study.trials} == {None, "momentum=0.5", "momentum=0.7"}
+    for wrong, cause in [({"b3": [1]}, "b3"), ({"b1": [[1]]}, "Cannot search b1")]:
+        with pytest.raises(UserError, match=cause):
+            tune(toy.line(), ["adam"], arguments={"adam": wrong}, out="other")
+
+
+def test_the_user_s_own_schedule_is_held_and_guarded():
+    job = {**JOB, "seeds": [0], "trials": 4, "short": [], "keep_weights": True}
+    study = tune(network(), ["sgd"], schedule=lambda step, steps: 0.0 * step, **job)
+    assert {trial.config.schedule for trial in study.trials} == {"custom"}
+    chex.assert_trees_all_equal(study.weights("sgd"), network().init(None))
+    with pytest.raises(UserError, match="has changed"):
+        tune(network(), ["sgd"], schedule=lambda step, steps: 1 - step / steps, **job)
+
+
+def test_a_budget_in_seconds_ends_the_search():
+    study = tune(toy.line(), ["sgd"], seconds=1e-9, short=[], **JOB | {"seeds": [0]})
+    assert (len(study.trials), len(study.records)) == (1, 1)
+
+
+def test_the_advice_opens_the_report_and_owns_up_to_a_loss_in_time(capsys):
+    slow = {"slow": lambda steps: optax.sgd(0.02), "fast": lambda steps: optax.sgd(0.035)}
+    tune(toy.line(), slow, **JOB)
+    for seconds, advice in [
+        (1.0, "Use fast: "),
+        (3.0, "Use fast if steps count, but slow is faster"),
+    ]:
+        path = Path("out/step_seconds.json")
+        times = {"seconds": {"slow": [1.0], "fast": [seconds]}}
+        path.write_text(json.dumps(json.loads(path.read_text()) | times))
+        capsys.readouterr()
+        run("report out")
+        opening = Path("out/report.md").read_text("utf-8").split("\n\n")[1]
+        assert opening.startswith(advice)
+        assert capsys.readouterr().out.startswith(opening)
+    share = Tuned.read(Path("out")).share_of_steps("fast", "slow").value
+    assert share == pytest.approx(0.02 / 0.035, abs=0.1)
+    assert f"needs {share:.2f} of its steps and {3 * share:.2f} of its time" in opening
+    assert opening.endswith("Its state is 0 bytes, and it needed no search.")
+
+
+@pytest.mark.parametrize(("rate", "advice"), [(1e-4, "Use nrmsprop_auto:"), (0.2, "Keep sgd")])
+def test_switch_answers_from_one_run_a_seed(rate, advice):
+    workload = toy.line(steps=60 if rate < 0.1 else 12)
+    study = switch(workload, "sgd(momentum=0)", learning_rate=rate, **JOB)
+    assert len(study.records) == 6
+    assert decision.after_switching(study.records, {}).startswith(advice)
+    assert Path("out/report.md").read_text("utf-8").split("\n\n")[1].startswith(advice)
+
+
+def test_the_report_shows_how_each_leaf_was_treated():
+    compare(network(), ["nrmsprop_soap"], **JOB | {"seeds": [0]})
+    report = Path("out/report.md").read_text("utf-8")
+    assert "| layers | (2, 3, 3) | 2 × 3 × 3; rows: whole, columns: whole |" in report
+    assert re.search(r"Its state is 416 bytes\. The training step compiled in [\d.]+ s", report)
+
+
+def test_errors_that_span_orders_of_magnitude_are_judged_by_ratios():
+    def workload(size):
+        return toy.line(
+            init=lambda key: jnp.exp(jax.random.normal(key)) * size,
+            loss=lambda w, batch, key: w**2 + 0 * batch["y"],
+        )
+
+    optimizers = {"slow": lambda steps: optax.sgd(0.01), "fast": lambda steps: optax.sgd(0.05)}
+    tune(workload(1e-4), optimizers, short=[], **JOB)
+    study = Tuned.read(Path("out"))
+    assert study.comparison("fast", "slow").startswith(f"× {(0.9 / 0.98) ** 80:#.3g} (")
+    assert re.fullmatch(r"\d\.\d{3}e-\d\d \(\d\.\d{3}e-\d\d to .*", study.test_score("fast"))
+
+
+def test_frozen_weights_reach_the_loss_and_no_checkpoint(monkeypatch):
+    def workload(features):
+        def loss(params, batch, key, frozen):
+            return jnp.square(nn.relu(batch["x"] @ frozen["features"]) @ params - batch["y"])
+
+        return toy.line(init=lambda _: jnp.zeros(50), loss=loss, frozen={"features": features})
+
+    def stop(config, scores):
+        raise KeyboardInterrupt
+
+    features, job = np.random.default_rng(0).normal(size=(3, 50)), JOB | {"seeds": [0]}
+    monkeypatch.setattr("nrmsprop_bench.training.run.SECONDS_BETWEEN_CHECKPOINTS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        compare(workload(features), ["sgd"], on_score=stop, learning_rate=0.005, **job)
+    (progress,) = Path("out/checkpoints").glob("*/*/progress/metadata")
+    paths = json.loads(progress.read_text())["paths"]
+    assert paths == ["params", "optimizer/0/trace", "key", "step"]
+    (record,) = compare(workload(features), ["sgd"], learning_rate=0.005, **job).records
+    assert record.final_score("test") < 0.5 * record.scores("test")[0]
+    with pytest.raises(UserError, match="workload has changed"):
+        compare(workload(2 * features), ["sgd"], learning_rate=0.005, **job)
