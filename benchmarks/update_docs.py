@@ -2,7 +2,8 @@
 
 python benchmarks/update_docs.py
 
-A table follows a line `<!-- table: KIND FOLDER -->`, where KIND is a key of `TABLES`. A listing follows a line `<!-- code: PATH -->`.
+A table follows a line `<!-- table: KIND FOLDER -->`, where KIND is a key of `TABLES`.
+A listing follows a line `<!-- code: PATH -->`.
 """
 
 import re
@@ -53,6 +54,7 @@ TABLES: dict[str, Callable[[Path], Table]] = {
     "patterns": paper_tables.pattern_sets,
     "speed-matrices": lambda folder: speed.matrices_table(_speed(folder)["beside_muon"]),
     "speed-compile": lambda folder: speed.matrices_compile_table(_speed(folder)["beside_muon"]),
+    "speed-card": lambda folder: speed.matrices_table(files.read_json(folder / "beside_muon.json")),
     "speed-pairs": lambda folder: speed.pairs_table(_speed(folder)),
     "speed-step": lambda folder: speed.step_table(_speed(folder)["training"]),
     **{f"suite-{name}": table for name, table in suite_tables.TABLES.items()},

@@ -1,6 +1,8 @@
 """The docs' samples of the benchmarks run, and rerun what was published."""
 
 import dataclasses
+import inspect
+import re
 import runpy
 import shlex
 import subprocess
@@ -17,14 +19,15 @@ import tyro
 
 import toy
 from nrmsprop_bench import cli, optimizers, records
-from nrmsprop_bench.commands import Compare, Training, Tune
+from nrmsprop_bench.commands import Compare, Switch, Training, Tune
 from nrmsprop_bench.disk import files
 from nrmsprop_bench.machine.cluster import Cluster
+from nrmsprop_bench.patterns.report import results_of
 from nrmsprop_bench.patterns.study import Patterns
+from nrmsprop_bench.report.tuned import Tuned
 from nrmsprop_bench.studies.speed import Speed
 from nrmsprop_bench.workloads import named
 from nrmsprop_bench.workloads.images import networks, sets
-from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.language import workload as language
 from pages import BENCHMARK_PAGES, PAGES, ROOT, samples
 
@@ -48,6 +51,7 @@ TINY_JOB = {**TINY, "seeds": (0,), "devices": 1, "bf16": False, "augment": False
 TINY_JOB |= dict.fromkeys(["workload", "data_dir", "steps", "score_every", "tokens"])
 SHRUNK = {
     Compare: {**TINY_JOB, "cluster": Cluster(), "learning_rate": 1e-3},
+    Switch: TINY_JOB,
     Tune: {**TINY_JOB, "trials": 1},
     Patterns: {"epochs": 2, "seeds": (0,)},
     Speed: {"parameters": 4000, "leaves": 2, "rounds": 1, "updates_only": True},
@@ -68,7 +72,7 @@ def tiny_model(monkeypatch):
 def documented_calls():
     script = "".join(sample for page in PAGES for sample in samples(page, "sh"))
     calls = subprocess.check_output(["bash", "-c", STAND_INS + script], text=True).splitlines()
-    scripts = ("ablations", "accelerator", "collapse", "nanogpt", "suite")
+    scripts = ("ablations", "accelerator", "nanogpt", "suite")
     by_program = {"nrmsprop-bench": [], **{f"benchmarks/{name}.py": [] for name in scripts}}
     for name, *arguments in map(shlex.split, calls):
         by_program[name].append(arguments)
@@ -86,19 +90,53 @@ def shrunk(command):
 def test_every_command_names_what_exists():
     for command in COMMANDS.values():
         if isinstance(command, Training):
-            assert all(map(optimizers.find, command.optimizers))
+            names = [command.optimizer] if isinstance(command, Switch) else command.optimizers
+            assert all(map(optimizers.find, names))
             assert command.dataset in (None, "digits", "shakespeare", *sets.PUBLISHED)
             assert command.model in (None, *networks.MODELS, *language.MODELS)
             assert command.workload in (None, "own_workload:diabetes", *named.NAMED)
 
 
+def after_one_step(workload, config):
+    """The test loss, worked out apart from the training loop. The step sees all examples."""
+    start = workload.init(jax.random.split(jax.random.key(config.seed))[0])
+    train, test = (split.make(split.rows) for split in (workload.train, workload.test))
+    grads = jax.grad(lambda params: workload.loss(params, train, None).loss.mean())(start)
+    make = optimizers.find(config.optimizer).factory
+    undecayed = {"weight_decay": 0} if "weight_decay" in inspect.signature(make).parameters else {}
+    optimizer = make(1) if config.is_untuned else make(config.learning_rate, **undecayed)
+    updates, _ = jax.jit(optimizer.update)(grads, optimizer.init(start), start)
+    updates = optax.tree.add_scale(updates, -config.learning_rate * config.weight_decay, start)
+    return float(workload.loss(optax.apply_updates(start, updates), test, None).loss.mean())
+
+
 # Commands that are the same once shrunk are run once.
 @pytest.mark.usefixtures("tiny_model")
 @pytest.mark.parametrize("line", {shrunk(each): line for line, each in COMMANDS.items()}.values())
-def test_a_command_runs_at_a_tiny_size(line):
+def test_a_command_gives_the_right_result_at_a_tiny_size(line):
     Path("gene.train").write_text("8 2 2\n" + "0 1\n1 0\n1 0\n0 1\n" * 4)
-    shrunk(COMMANDS[line]).run()
-    assert "| --- |" in Path("out/report.md").read_text("utf-8")
+    command = shrunk(COMMANDS[line])
+    command.run()
+    report = Path("out/report.md").read_text("utf-8")
+    if isinstance(command, Speed):
+        assert re.search(r"\| rprop \|[^|]+\|[^|]+\| 5\.0 \|", report)  # Bytes of state a weight.
+    elif isinstance(command, Patterns):
+        study = files.read_json(Path("out/patterns.json"))
+        for result in results_of(study, study["results"][0]["set"]):
+            assert f"| {100 * result['test_accuracy'][0]:.1f} |" in report
+    else:
+        workload = command.load(validate=isinstance(command, Tune))
+        runs = records.read_records(Path("out/runs"))
+        assert len(runs) == len(getattr(command, "optimizers", range(2)))
+        for run in runs:
+            expected = after_one_step(workload, run.config)
+            assert run.epochs[-1]["test_loss"] == pytest.approx(expected, rel=1e-5)
+            assert f"| {100 * run.final_score('test'):.2f} |" in report
+
+
+@pytest.fixture(autouse=True)
+def scripts_can_import_each_other(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
 
 
 def script(name):
@@ -110,17 +148,14 @@ def script(name):
 @pytest.mark.parametrize("arguments", CALLS["benchmarks/ablations.py"], ids=" ".join)
 def test_each_published_variant_of_an_ablation_changes_the_result(arguments):
     def loss(weights, batch, key):
-        # A long side, and a row that goes quiet once its weights have grown.
+        # A long side, and a short one that is not too thin to be a matrix's.
         x = jnp.tile(batch["x"], 50) * jnp.cos(jnp.arange(150) * batch["x"][:, :1])
-        x = x.at[:, 0].multiply(
-            jax.lax.stop_gradient(jnp.where(abs(weights).max() < 0.002, 30, 0.01))
-        )
-        return (x @ weights - batch["y"][:, None] * jnp.arange(2)).mean(1) ** 2
+        return ((x @ weights - batch["y"][:, None] * jnp.arange(12)) ** 2).mean(1)
 
     ablations, study = script("ablations"), arguments[0]
     cases, _ = ablations["STUDIES"][study]
     published = records.read_records(RESULTS / "ablations" / study / next(iter(cases)) / "runs")
-    workload = toy.line(init=lambda _: jnp.zeros((150, 2)), loss=loss, steps=900)
+    workload = toy.line(init=lambda _: jnp.zeros((150, 12)), loss=loss, steps=900)
     cases.clear()
     cases["toy"] = ablations["Case"](lambda _: workload, {"devices": 1, "score_every": 900})
     with mock.patch("nrmsprop_bench.report.write"):
@@ -131,13 +166,14 @@ def test_each_published_variant_of_an_ablation_changes_the_result(arguments):
 
 
 def test_the_suite_s_command_writes_its_summary(monkeypatch):
-    assert len(named.SUITE) == 7
-    monkeypatch.setattr(named, "SUITE", {"physics": lambda _: toy.line(steps=8, batch_size=4)})
+    monkeypatch.setitem(named.NAMED, "physics", lambda _: toy.line(steps=8, batch_size=4))
     monkeypatch.setattr("nrmsprop_bench.studies.tune.TRIALS", 1)
-    script("suite")["main"]()
+    script("suite")["main"](["physics"])
     summary = Path("results/suite/summary.md").read_text("utf-8")
-    assert summary.count("| physics (held out) |") == 2
-    assert "| nrmspropw | NAdamW | RMSProp |" in summary
+    study = Tuned.read(Path("results/suite/physics"))
+    for name in study.optimizers:
+        assert f"| {study.mean_test_score(name)} |" in summary
+    assert len(study.optimizers) == 9
     assert "| Geometric mean |" in summary
 
 
@@ -164,24 +200,13 @@ def test_lengths_are_tried_until_two_straddle_nanogpt_s_loss(monkeypatch):
     monkeypatch.setattr("nrmsprop_bench.compare", compare)
     nanogpt, workload = script("nanogpt"), toy.line(outer_layers=lambda _: True)
     winner = mock.Mock(optimizer="muon", form="beta=0.9+outer_layers_on_adamw")
-    for needed, lengths in {400: [700, 500, 350], 1200: [700, 1000, 1400]}.items():
+    for needed, lengths in {300: [500, 350, 250], 1200: [500, 700, 1000, 1400]}.items():
         runs.clear()
         nanogpt["straddle"](winner, workload, Path("out"))
         assert [run.total_steps for run in runs[::3]] == lengths
         assert nanogpt["steps_to_target"](runs) == pytest.approx(needed)
     assert forms[0] == {"beta": 0.9, "to_adamw": True}
-    assert nanogpt["steps_to_target"](runs[:6]) is None
-
-
-def test_the_trace_of_the_printed_rule_agrees_with_its_equations(monkeypatch):
-    digits = dataclasses.replace(images.load("digits", "cnn"), batch_size=16)
-    monkeypatch.setattr(images, "load", lambda *_: digits)
-    script("collapse")["main"]()
-    traces = files.read_json(Path("results/collapse.json"))["traces"]
-    losses = {name: [step["loss"] for step in steps] for name, steps in traces.items()}
-    assert losses["nrmsprop_as_printed"] == pytest.approx(losses["The equations in NumPy"], 1e-2)
-    assert losses["nrmsprop_as_printed"] != pytest.approx(losses["adam"], 1e-2)
-    assert all(32 < steps[0]["live"]["PooledConv_1"] <= 64 for steps in traces.values())
+    assert nanogpt["steps_to_target"](runs[:9]) is None
 
 
 def test_the_accelerator_s_command_puts_its_three_parts_in_one_folder(monkeypatch):

@@ -81,7 +81,7 @@ def study(ends, budget=40):
 
 def test_steps_to_a_target_are_interpolated_between_whole_schedules():
     power_law = {steps: 40 / math.sqrt(steps) for steps in (250, 500, 1000)}
-    tuned = study({"slow": {1000: 2.0}, "fast": power_law, "slowest": {1000: 9.0}})
+    tuned = study({"slow": {1000: 2.0}, "fast": power_law, "slowest": {1000: 3.0}})
     assert tuned.share_of_steps("fast", "slow") == (pytest.approx(0.4), "")
     assert str(tuned.share_of_time("fast", "slow")) == "1.20"
     assert str(tuned.share_of_steps("slow", "fast")) == "over 1.00"

@@ -13,7 +13,7 @@ import pytest
 import stepping
 import toy
 from nrmsprop_bench import OnDemand, compare
-from nrmsprop_bench.optimizers import OPTIMIZERS, Contender, Knobs
+from nrmsprop_bench.optimizers import OPTIMIZERS, Contender, Knobs, schedules
 from nrmsprop_bench.studies.bench import Bench
 from nrmsprop_bench.training.batches import Batches
 from nrmsprop_bench.training.steps import first_replica
@@ -87,10 +87,11 @@ def test_the_fast_pooled_convolution_equals_the_plain_one():
 
 
 PARAMS = {"kernel": jnp.ones((2, 2, 3, 4)), "bias": jnp.ones(4)}
+TUNED = [n for n in OPTIMIZERS if n not in ("nrmsprop_auto", "prodigy", "schedule_free_adamw")]
 COUPLED = ["optax:adadelta", "optax:lamb"]
 
 
-@pytest.mark.parametrize("name", [*OPTIMIZERS, *COUPLED, "optax:lion"])
+@pytest.mark.parametrize("name", [*TUNED, *COUPLED, "optax:lion"])
 def test_every_optimizer_gets_the_same_decoupled_decay(name):
     contender = Contender(name, name, toy.line(), PARAMS)
     assert contender.decays_itself is (name == "optax:lion") or ":" not in name
@@ -98,7 +99,7 @@ def test_every_optimizer_gets_the_same_decoupled_decay(name):
 
     @jax.jit
     def update(decay):
-        optimizer = contender.build(0.01, decay)
+        optimizer = contender.build(Knobs(0.01, decay, 1))
         return optimizer.update(grads, optimizer.init(PARAMS), PARAMS)[0]
 
     for leaf in optax.tree.sub(update(0.5), update(0.0)).values():
@@ -109,7 +110,9 @@ def test_every_optimizer_gets_the_same_decoupled_decay(name):
 def test_the_schedule_is_optax_s(warmup, total):
     expected = optax.warmup_cosine_decay_schedule(1 / (warmup + 1), 1.0, warmup, total)
     steps = jnp.arange(total)
-    np.testing.assert_allclose(Knobs(0, 0, warmup, total).cosine(steps), expected(steps), atol=1e-6)
+    np.testing.assert_allclose(
+        schedules.FACTORS["cosine"](steps, total), expected(steps), atol=1e-6
+    )
 
 
 def test_muon_can_leave_the_outer_layers_to_adamw():
@@ -121,21 +124,21 @@ def test_muon_can_leave_the_outer_layers_to_adamw():
         return optimizer.update(grads, optimizer.init(grads), grads)[0]
 
     plain, mixed = (
-        first(contender.build(0.1, 0.0, form)) for form in (None, contender.changes[-1])
+        first(contender.build(Knobs(0.1, 0.0, 1), form)) for form in (None, contender.changes[-1])
     )
     np.testing.assert_allclose(mixed["inner"], plain["outer"], rtol=1e-3)
     np.testing.assert_allclose(mixed["outer"], first(optax.nadam(0.1))["outer"], rtol=1e-5)
 
 
 def second_update(name, task, grads):
-    optimizer = Contender(name, name, task, grads).build(0.1, 0.0)
+    optimizer = Contender(name, name, task, grads).build(Knobs(0.1, 0.0, 1))
     update = jax.jit(optimizer.update)
     return update(grads, update(grads, optimizer.init(grads), grads)[1], grads)[0]
 
 
 @pytest.mark.parametrize("name", ["muon", "soap"])
 def test_a_rival_takes_one_layout_for_a_whole_subtree(name):
-    layers = jax.random.normal(jax.random.key(0), (2, 4, 4))
+    layers = jax.random.normal(jax.random.key(0), (4, 4, 4))
     scanned = toy.line(layout=lambda _: {"blocks": optax.contrib.MuonDimensionNumbers(1, 2)})
     together = second_update(name, scanned, {"blocks": {"kernel": layers}})["blocks"]["kernel"]
     one = toy.line(layout=lambda _: [optax.contrib.MuonDimensionNumbers(1, 2)])
@@ -152,7 +155,7 @@ def test_the_rivals_step_against_a_complex_gradient():
 
 
 def test_rmsprop_has_no_floor_under_its_root():
-    optimizer = Contender("rmsprop", "rmsprop", toy.line(), PARAMS).build(1.0, 0.0)
+    optimizer = Contender("rmsprop", "rmsprop", toy.line(), PARAMS).build(Knobs(1.0, 0.0, 1))
     update, _ = optimizer.update(jnp.float32(1e-6), optimizer.init(jnp.float32(0)), jnp.float32(0))
     assert update == pytest.approx(-(10**0.5), rel=0.05)
 
@@ -243,4 +246,4 @@ def test_the_training_step_lowers_for_accelerators():
     state, batch = job.steps.replicate(job.initial_state()), next(job.batches.in_order())
     step = jax.jit(lambda *arguments: job.steps.train(*arguments))
     exported = jax.export.export(step, platforms=["cuda", "tpu"])
-    assert exported(state, job.zero_totals(), batch, job.knobs).nr_devices == 4
+    assert exported(state, job.zero_totals(), batch, job.knobs, None).nr_devices == 4
