@@ -45,6 +45,11 @@ def _speed(folder: Path) -> speed.Json:
     return files.read_json(folder / "speed.json")
 
 
+def _beside_muon(folder: Path) -> speed.Json:
+    """That part of a speed study, stored on its own."""
+    return files.read_json(folder / "beside_muon.json")
+
+
 TABLES: dict[str, Callable[[Path], Table]] = {
     "ablation": ablation,
     "compare": lambda folder: compare.summary(compare.read(folder)),
@@ -52,9 +57,8 @@ TABLES: dict[str, Callable[[Path], Table]] = {
     "paper-long": paper_tables.long_runs,
     "paper-short": paper_tables.short_runs,
     "patterns": paper_tables.pattern_sets,
-    "speed-matrices": lambda folder: speed.matrices_table(_speed(folder)["beside_muon"]),
-    "speed-compile": lambda folder: speed.matrices_compile_table(_speed(folder)["beside_muon"]),
-    "speed-card": lambda folder: speed.matrices_table(files.read_json(folder / "beside_muon.json")),
+    "speed-compile": lambda folder: speed.matrices_compile_table(_beside_muon(folder)),
+    "speed-matrices": lambda folder: speed.matrices_table(_beside_muon(folder)),
     "speed-pairs": lambda folder: speed.pairs_table(_speed(folder)),
     "speed-step": lambda folder: speed.step_table(_speed(folder)["training"]),
     **{f"suite-{name}": table for name, table in suite_tables.TABLES.items()},

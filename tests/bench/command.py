@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,16 @@ def finish(process):
 
 def record(out, name="nrmsprop-seed0"):
     return json.loads(Path(out, "runs", f"{name}.json").read_text())
+
+
+def copied_results(fixtures):
+    """For a fixture: its records must keep their bytes, and no other folder may be made."""
+    shutil.copytree(fixtures / "results", "results")
+    folders = set(Path("results").iterdir())
+    before = {path: path.read_bytes() for path in Path("results").glob("*/*/*.json")}
+    yield
+    assert {path: path.read_bytes() for path in before} == before
+    assert set(Path("results").iterdir()) == folders
 
 
 def figures(stored):

@@ -37,20 +37,24 @@ def test_a_table_is_set_off_from_the_text_after_it(script):
 
 
 def test_the_figures_in_the_prose_are_the_records(script):
-    header, rows = table(script, "suite", "suite")
-    muon, nadamw = header.index("Muon"), header.index("NAdamW")
-    of_muon, of_nadamw = (rows["Geometric mean"][n + 1].split(" / ")[0] for n in (muon, nadamw))
-    verdicts = [row[muon].rpartition(" ")[2] for row in rows.values()]
-    update = table(script, "speed-matrices", "speed")[1]["nrmsprop_soap"][2].split()[0]
+    header, rows = table(script, "suite-auto", "suite")
+    verdicts = [row[header.index("Tuned Muon") + 1] for row in rows.values()]
+    searches = [
+        len(study.trials_of("muon"))
+        for study in script["suite_tables"].studies(script["RESULTS"] / "suite").values()
+        if "muon" in study.optimizers
+    ]
     steps = {
-        name.split(",")[0]: row[3] for name, row in table(script, "nanogpt", "nanogpt")[1].items()
+        name.split(",")[0]: row[2] for name, row in table(script, "nanogpt", "nanogpt")[1].items()
     }
+    card = script["TABLES"]["speed-matrices"](script["RESULTS"] / "h100").rows
+    milliseconds = {row[1]: row[2] for row in card}  # The scanned model's rows come last.
     for claim in (
-        f"it needs {steps['muon']} steps to our {steps['nrmsprop_soap']}",
-        f"in {of_muon} of its steps",
-        f"NAdamW's in {of_nadamw.removeprefix('≤')} or fewer",
         "{} wins, {} ties and {} losses".format(*map(verdicts.count, ("win", "tie", "loss"))),
-        f"update takes {update} of Muon's time",
+        f"a search of {min(searches)} to {max(searches)} runs",
+        f"in {steps['nrmsprop_auto']} steps, and tuned Muon in {steps['muon']}",
+        f"takes {milliseconds['nrmsprop_soap']} ms, between {milliseconds['Muon in bf16']} ms for "
+        f"Muon in bf16 and {milliseconds['optax.contrib.muon']} ms",
     ):
         assert claim in prose("README.md")
     check = table(script, "compare", "nanogpt/check")[1]["adamw"][2]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from command import figures, record, run
+from command import copied_results, figures, record, run
 from nrmsprop_bench import records
 from pages import ROOT
 
@@ -19,12 +19,7 @@ TUNED = Path("results/tune-digits-mlp-f0fc26b2")
 
 @pytest.fixture(autouse=True)
 def stored(private_folders):
-    """The records keep their bytes, and no other folder is made."""
-    shutil.copytree(FIXTURES / "results", "results")
-    before = {path: path.read_bytes() for path in Path("results").glob("*/*/*.json")}
-    yield
-    assert {path: path.read_bytes() for path in before} == before
-    assert set(Path("results").iterdir()) == {FINISHED, KILLED, TUNED}
+    yield from copied_results(FIXTURES)
 
 
 def test_a_finished_comparison_reports_and_takes_more_runs(capsys):

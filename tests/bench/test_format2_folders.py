@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from command import figures, record
+from command import copied_results, figures, record
 from nrmsprop_bench import compare, records, tune
 from pages import ROOT
 
@@ -18,12 +18,7 @@ TUNED = Path("results/tune-data-model-803ef251")
 
 @pytest.fixture(autouse=True)
 def stored(private_folders):
-    """The records keep their bytes, and no other folder is made."""
-    shutil.copytree(FIXTURES / "results", "results")
-    before = {path: path.read_bytes() for path in Path("results").glob("*/*/*.json")}
-    yield
-    assert {path: path.read_bytes() for path in before} == before
-    assert set(Path("results").iterdir()) == {KILLED, TUNED}
+    yield from copied_results(FIXTURES)
 
 
 def test_a_killed_run_ends_as_the_unbroken_one_did(capsys):
