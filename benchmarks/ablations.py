@@ -97,7 +97,7 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
         ),
     ),
     "auto": (
-        {name: Case(SUITE[name], {"score_every": 10**6}) for name in ("autoencoder", "characters")},
+        {"autoencoder": Case(SUITE["autoencoder"], {"score_every": 10**6})},
         {
             "defaults": "nrmsprop_auto",
             "Adam's direction": around(optax.scale_by_adam(b2=0.95, nesterov=True)),
@@ -107,7 +107,7 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
         },
     ),
     "soap": (
-        {"autoencoder": from_suite("autoencoder", 0.012), "words": from_suite("words", 0.016)},
+        {"autoencoder": from_suite("autoencoder", 0.012)},
         {
             **changes(
                 "nrmsprop_soap", "power=0.0", "nesterov=False", "refresh_every=100", "rank=8"
