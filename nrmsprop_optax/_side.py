@@ -134,7 +134,7 @@ def observed(
 def preconditioned(r: Spectrum, z: jax.Array, axis: int, power: Any) -> jax.Array:
     """A multiple of h(R) z for axis 0, or of z h(R) for axis 1."""
 
-    def h(variance: jax.Array) -> jax.Array:
+    def h(variance: jax.Array) -> Any:
         return (variance + _WHITENING_FLOOR) ** -0.5 * (variance + _POWER_FLOOR) ** -power
 
     # Dividing by the gain of the rest leaves z as it is, for the product to add to in place.
