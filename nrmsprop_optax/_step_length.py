@@ -79,7 +79,7 @@ def auto_step_length(
         >>> import jax.numpy as jnp
         >>> import optax
         >>> from nrmsprop_optax import auto_step_length
-        >>> solver = auto_step_length(optax.contrib.scale_by_muon(), steps=200)
+        >>> solver = auto_step_length(optax.scale_by_adam(), steps=200)
         >>> params, target = jnp.zeros((3, 3)), jnp.arange(9.0).reshape(3, 3) / 9
         >>> state = solver.init(params)
         >>> for _ in range(200):

@@ -135,7 +135,15 @@ def compiled_step(optimizer, params):
     return jax.jit(step, donate_argnums=1).lower(params, state, params).compile(), state
 
 
+@pytest.fixture
+def float64():
+    """In float32, directions past a gradient's rank follow the rounding."""
+    with jax.enable_x64():
+        yield
+
+
 @BOTH_MESHES
+@pytest.mark.usefixtures("float64")
 def test_a_compiled_step_takes_its_own_output_on_a_mesh(optimizer, axis_type):
     mesh = mesh_of(axis_type)
     leaves = {
@@ -149,9 +157,11 @@ def test_a_compiled_step_takes_its_own_output_on_a_mesh(optimizer, axis_type):
         "replicated": ((10, 12), jax.P()),
         "vector": ((8,), jax.P("x")),
     }
-    plain = {name: normal(shape, 1)[0] for name, (shape, _) in leaves.items()}
+    plain = {name: normal(shape, 1, float)[0] for name, (shape, _) in leaves.items()}
     shardings = {name: jax.NamedSharding(mesh, spec) for name, (_, spec) in leaves.items()}
-    gradients = [{n: normal(x.shape, 1, seed=s)[0] for n, x in plain.items()} for s in range(1, 24)]
+    gradients = [
+        {n: normal(x.shape, 1, float, s)[0] for n, x in plain.items()} for s in range(1, 24)
+    ]
     params, start = jax.device_put(plain, shardings), plain
     step, state = compiled_step(optimizer, params)
     alone, own_state = compiled_step(optimizer, plain)
@@ -160,7 +170,7 @@ def test_a_compiled_step_takes_its_own_output_on_a_mesh(optimizer, axis_type):
         plain, own_state = alone(plain, own_state, gradient)
     moves = (optax.tree.sub(jax.device_get(end), start) for end in (params, plain))
     for sharded, expected in zip(*map(jax.tree.leaves, moves), strict=True):
-        assert np.linalg.norm(sharded - expected) < 0.05 * np.linalg.norm(expected)
+        assert np.linalg.norm(sharded - expected) < 1e-3 * np.linalg.norm(expected)
 
 
 @BOTH_MESHES
