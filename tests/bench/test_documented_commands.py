@@ -239,6 +239,7 @@ def test_the_samples_of_a_workload_learn(page, monkeypatch):
 def has_settings(command, settings):
     """On a published image set the defaults are mlp, 10 epochs and a batch of 128."""
     defaults = {"model": "mlp", "batch_size": 128, "epochs": None if command.steps else 10}
+    defaults["schedule"] = "cosine"  # Where a search starts.
     if command.model in language.MODELS:
         defaults["batch_size"] = 12
     flags = {key: defaults.get(key) if x is None else x for key, x in vars(command).items()}

@@ -14,7 +14,8 @@ def run(optimizer, gradients, params=None, values=None, update=None):
     for index, gradient in enumerate(gradients):
         value = jnp.float32(index % 3 if values is None else values[index])
         step, state = update(gradient, state, params, value=value)
-        updates.append(step)
+        # With more CPU devices than cores, queued steps can starve each other's collectives.
+        updates.append(jax.block_until_ready((step, state))[0])
     return updates, state
 
 

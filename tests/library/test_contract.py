@@ -454,7 +454,7 @@ def test_state_takes_the_sharding_of_its_parameter(name, optimizer, axis_type):
     mesh = jax.make_mesh((4,), ("x",), (axis_type,), devices=jax.devices("cpu"))
     sharding = jax.NamedSharding(mesh, jax.P(None, "x"))
     with jax.default_device(jax.devices("cpu")[0]):  # An accelerator would round its products.
-        gradients = normal((2, 8, 4), STEPS)
+        gradients = normal((2, 4, 3), STEPS)
         expected, _ = run(optimizer, gradients)
     with jax.set_mesh(mesh):
         gradients = jax.device_put(gradients, sharding)
@@ -464,7 +464,7 @@ def test_state_takes_the_sharding_of_its_parameter(name, optimizer, axis_type):
             states += [jax.jit(optimizer.init)(gradients[0]), last]
             assert jax.tree.map(jax.typeof, states[1]) == jax.tree.map(jax.typeof, last)
     for state in states:
-        per_weight = [leaf for leaf in jax.tree.leaves(state) if leaf.shape == (2, 8, 4)]
+        per_weight = [leaf for leaf in jax.tree.leaves(state) if leaf.shape == (2, 4, 3)]
         assert len(per_weight) >= (1 if "soap" in name else 2)
         assert all(leaf.sharding.is_equivalent_to(sharding, 3) for leaf in per_weight)
     assert_close(updates, expected, tolerance(name, 2e-2))

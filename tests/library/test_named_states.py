@@ -166,7 +166,8 @@ def test_a_compiled_step_takes_its_own_output_on_a_mesh(optimizer, axis_type):
     step, state = compiled_step(optimizer, params)
     alone, own_state = compiled_step(optimizer, plain)
     for gradient in gradients:
-        params, state = step(params, state, jax.device_put(gradient, shardings))
+        sharded = jax.device_put(gradient, shardings)
+        params, state = jax.block_until_ready(step(params, state, sharded))
         plain, own_state = alone(plain, own_state, gradient)
     moves = (optax.tree.sub(jax.device_get(end), start) for end in (params, plain))
     for sharded, expected in zip(*map(jax.tree.leaves, moves), strict=True):
