@@ -5,6 +5,7 @@ none, one that is not finished: its worker may have died. The first result for a
 """
 
 import json
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from nrmsprop_bench.records import RunConfig, RunRecord
 from nrmsprop_bench.studies.storage import reconnecting
 
 _LONGEST_ATTRIBUTE = 30_000  # MySQL's TEXT holds 65,535 bytes, and escaping can double a text.
+_SECONDS_TO_NAME_A_RUN = 1.0
 
 
 class Claim(NamedTuple):
@@ -66,6 +68,9 @@ class TrialQueue:
         started = {t.user_attrs.get("run") for kind in self._studies for t in self._trials(kind)}
         config = min(waiting, key=lambda config: config.name in started)
         claim = self._start(config)
+        earlier = self._trials(config.is_trial)[: claim.trial.number]
+        if any("run" not in trial.user_attrs for trial in earlier):
+            time.sleep(_SECONDS_TO_NAME_A_RUN)  # Another worker is starting one, perhaps this one.
         same = [t for t in self._trials(config.is_trial) if t.user_attrs.get("run") == config.name]
         if config.name not in started and same[0].number < claim.trial.number:
             self.give_up(claim)
