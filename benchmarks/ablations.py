@@ -57,7 +57,7 @@ def muon_s_direction(steps: int, weight_dimension_numbers: Any = None) -> Any:
 def without_rprop(steps: int, weight_dimension_numbers: Any = None) -> Any:
     """Rprop is shown perfect agreement until it reaches the bound, and then no gradient."""
     shared = {"weight_dimension_numbers": weight_dimension_numbers}
-    direction = scale_by_nrmsprop_soap(b1=0.88, eps=0.0, **shared)
+    direction = scale_by_nrmsprop_soap(b1=0.88, b2=0.98, eps=0.0, **shared)
     length = auto_step_length(GIVEN_DIRECTION, steps, **shared)
 
     def update(grads: Any, state: Any, params: Any) -> Any:

@@ -1,5 +1,6 @@
 """Stacks of one shape, joined so that they share their kernels. No state is stored that way."""
 
+import functools
 import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -24,15 +25,27 @@ def in_batches(
     results: dict[int, Any] = {}
     for group, result in zip(groups, function(joined), strict=True):
         counts = [len(jax.tree.leaves(stacks[index])[0]) for index in group]
-        arrays = jax.tree.leaves(result)
-        structure: Any = jax.tree.structure(result)
-        parts = zip(*(jax.lax.split(array, counts) for array in arrays), strict=True)
-        results |= dict(zip(group, map(structure.unflatten, parts), strict=True))
+        results |= dict(zip(group, _parts(result, counts), strict=True))
     return [results[index] for index in range(len(stacks))]
 
 
 def _joined(*arrays: jax.Array) -> jax.Array:
     return jnp.concatenate(arrays)
+
+
+def _parts(batch: Any, counts: list[int]) -> list[Any]:
+    if len(counts) == 1:
+        return [batch]
+    # Starts that the compiler cannot see let all the slices of one size share a kernel.
+    starts = jax.lax.optimization_barrier([*itertools.accumulate(counts[:-1], initial=0)])
+    return [_part(batch, start, count) for start, count in zip(starts, counts, strict=True)]
+
+
+@functools.partial(jax.jit, static_argnums=2)
+def _part(batch: Any, start: jax.Array, count: int) -> Any:
+    return jax.tree.map(
+        lambda x: jax.lax.dynamic_slice_in_dim(x, start, count, allow_negative_indices=False), batch
+    )
 
 
 def _groups(stacks: Sequence[Any], largest: int) -> list[list[int]]:

@@ -19,8 +19,9 @@ _DECAY = 1.3
 _FIRST_SHARE = 0.03
 _GROWTH, _SHRINKAGE = 1.4, 0.5
 _MEMORY = 0.3
-_SLACK = 10.0  # How far the share may fall below the peak, or rise above 1, without effect.
-_SHARE_LIMITS = (1e-6, 1e9)
+_WARM_UP = 0.06  # The longest part of a run that steady growth takes to reach the bound.
+_SLACK_BELOW_PEAK, _SLACK_ABOVE_BOUND = 10.0, 100.0
+_SHARE_LIMITS = (1e-6, 1e10)
 
 
 class BlockState(NamedTuple):
@@ -83,12 +84,12 @@ def step(
         return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))
 
     slope = (squarable(g, dtype).conj() * last).real.sum(axes).astype(dtype)
-    state = _adapted(state, slope)
+    state = _adapted(state, slope, steps)
     size, unit = jnp.where(state.unit == 0, rms(w), state.size), jnp.maximum(state.unit, rms(u))
 
     # Weights that start at zero need a scale too, and this is about that of usual ones.
     scale = jnp.maximum(jnp.maximum(size, rms(w) / 2), count**-0.25)
-    reach = jnp.maximum(jnp.clip(state.share, state.peak, 1), state.share / _SLACK)
+    reach = jnp.maximum(jnp.clip(state.share, state.peak, 1), state.share / _SLACK_ABOVE_BOUND)
     length = multiplier * left * reach * _BOUND * scale / jnp.sqrt(steps)
     length = jnp.where(unit == 0, state.length, length)
     update = -jnp.expand_dims(length / jnp.where(unit == 0, 1, unit), axes) * u
@@ -98,13 +99,15 @@ def step(
     return saturating_cast(update, gradient.dtype), saturating_cast(u, last.dtype), state
 
 
-def _adapted(state: BlockState, slope: jax.Array) -> BlockState:
+def _adapted(state: BlockState, slope: jax.Array, steps: jax.Array) -> BlockState:
     """Rprop: the share grows while the loss still falls along the last step, and else shrinks."""
     agreement = _MEMORY * state.agreement + slope
     # Without a gradient there is no news, so an earlier agreement must not go on counting.
     grows, shrinks = (agreement > 0) & (slope != 0), (agreement < 0) & (slope != 0)
-    share = state.share * jnp.where(grows, _GROWTH, jnp.where(shrinks, _SHRINKAGE, 1))
-    share = jnp.clip(jnp.maximum(share, state.peak / _SLACK), *_SHARE_LIMITS)
+    hurried = jnp.minimum(jnp.exp(-math.log(_FIRST_SHARE) / (_WARM_UP * steps)), 1 / state.share)
+    growth = jnp.maximum(_GROWTH, hurried)
+    share = state.share * jnp.where(grows, growth, jnp.where(shrinks, _SHRINKAGE, 1))
+    share = jnp.clip(jnp.maximum(share, state.peak / _SLACK_BELOW_PEAK), *_SHARE_LIMITS)
     # Steps keep the peak's length. Following the share down would chase the next step's loss.
     peak = jnp.where(grows, jnp.clip(share, state.peak, 1), state.peak)
     return state._replace(agreement=agreement, share=share, peak=peak)

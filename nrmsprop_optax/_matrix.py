@@ -71,34 +71,38 @@ def with_bases(state: MatrixState, rows: jax.Array, columns: jax.Array) -> Matri
     )
 
 
-def _scales(state: MatrixState, exponent: float) -> jax.Array:
-    rows, columns = (_side.diagonal(side) ** exponent for side in (state.rows, state.columns))
-    return rows[:, None] * columns
+def _scales(state: MatrixState) -> jax.Array:
+    """The factors by which S₁ and S₂ multiply each entry.
+
+    R is found and applied at the same scale. Otherwise a loud direction would slip past the basis.
+    """
+    return _side.scales(state.rows)[:, None] * _side.scales(state.columns)
 
 
 def _observed(settings: Settings, residual: jax.Array, state: MatrixState) -> MatrixState:
-    """X = D₁^−½ (G − μ) D₂^−½ joins each side's covariance, with the other side whitened."""
+    """X = S₁ (G − μ) S₂ joins each side's covariance, with the other side whitened."""
     rows, columns, energy = state
-    x = residual * _scales(state, -0.5)
+    x = residual * _scales(state)
     row_whitener, column_whitener = (_side.inverse(_side.correlations(s)) for s in (rows, columns))
     rates = settings.covariance_rate, settings.coefficients.nu_rate
+    seen = _side.projected(rows, x, columns)
     return MatrixState(
-        _side.observed(rows, x, 0, column_whitener, rates),
-        _side.observed(columns, x, 1, row_whitener, rates),
+        _side.observed(rows, seen, 0, column_whitener, rates),
+        _side.observed(columns, seen, 1, row_whitener, rates),
         moving_mean(energy, jnp.mean(x**2), settings.coefficients.nu_rate),
     )
 
 
 def _direction(settings: Settings, ahead: jax.Array, state: MatrixState) -> jax.Array:
-    """Z = S₁ h(R₁) S₁ N S₂ h(R₂) S₂ for S = D^−¼, with a root mean square of `rms`."""
-    scales = _scales(state, -0.25)
+    """Z = S₁ h(R₁) S₁ N S₂ h(R₂) S₂, with a root mean square of `rms`."""
+    scales = _scales(state)
     z = ahead * scales
     size = jnp.sqrt(jnp.mean(z**2))
-    is_used = z != 0  # The rotations would move weights that have never had a gradient.
-    for axis, side in enumerate((state.rows, state.columns)):
-        z = _side.preconditioned(_side.correlations(side), z, axis, settings.power)
-    z *= scales * is_used * _over(1, size)
-    length = jnp.sqrt(_over((z**2).sum(), jnp.count_nonzero(is_used).astype(z.dtype)))
+    # The rotations would move weights that have never had a gradient.
+    is_used, used = z != 0, jnp.abs(jnp.sign(z)).sum()
+    rows, columns = _side.correlations(state.rows), _side.correlations(state.columns)
+    z = _side.preconditioned(rows, z, columns, settings.power) * scales * is_used * _over(1, size)
+    length = jnp.sqrt(_over((z**2).sum(), used))
     return z * _over(settings.rms * _liveliness(settings.coefficients, size, state.energy), length)
 
 

@@ -21,7 +21,9 @@ def refreshed_if(due: jax.Array, sides: list[Side], largest_batch: int) -> list[
         return jnp.zeros_like(due), in_batches(_refreshed, carry[1], largest_batch)
 
     # Under `vmap`, a `cond` would refresh at every step. A loop runs only when some member is due.
-    return jax.lax.while_loop(lambda carry: carry[0], once, (due, sides))[1]
+    bare = [side._replace(variances=None) for side in sides]
+    _, moved = jax.lax.while_loop(lambda carry: carry[0], once, (due, bare))
+    return [new._replace(variances=old.variances) for new, old in zip(moved, sides, strict=True)]
 
 
 def _refreshed(sides: list[Side]) -> list[Side]:
@@ -31,12 +33,9 @@ def _refreshed(sides: list[Side]) -> list[Side]:
 
 @jax.jit
 def _powered(side: Side) -> jax.Array:
-    """C P, strongest direction first."""
-    along = _side.correlations(side).along
-    image = side.image / jnp.maximum(side.level, jnp.finfo(along.dtype).tiny)
-    # The shift keeps the directions that no gradient has touched, rather than leave them to noise.
-    shifted = image + _SHIFT * along.max(initial=1) * side.basis
-    return jnp.take(shifted, jax.lax.top_k(along, len(along))[1], axis=1, mode="clip")
+    """C P. A shift keeps the directions that no gradient has touched, which noise would replace."""
+    trace = jnp.maximum(len(side.basis) * side.level, jnp.finfo(side.level.dtype).tiny)
+    return side.image * (1 / trace) + _SHIFT * side.basis
 
 
 @jax.jit
@@ -65,14 +64,14 @@ def _orthonormalised(stacks: list[jax.Array]) -> list[jax.Array]:
 def _inverse_factor(grams: jax.Array) -> jax.Array:
     """U⁻¹, for a Gram matrix of about Uᵀ U."""
     kept = grams.shape[-1]
-    identity = jnp.broadcast_to(jnp.eye(kept, dtype=grams.dtype), grams.shape)
-    scales = jax.lax.rsqrt((grams * identity).sum(-1, keepdims=True))
+    identity = jnp.eye(kept, dtype=grams.dtype)
     # The shift keeps a pass from breaking down, and lets it lift the least singular value a
     # hundredfold.
     shift = 4 * kept * jnp.finfo(grams.dtype).eps
-    shifted = (grams * scales * scales.mT + shift * identity) / (1 + shift)
+    shifted = grams * (1 + shift * identity) / (1 + shift)
     lower = jax.lax.linalg.cholesky(shifted, symmetrize_input=False)
-    return scales * jax.lax.linalg.triangular_solve(lower, identity, left_side=True, lower=True).mT
+    identities = jnp.broadcast_to(identity, grams.shape)
+    return jax.lax.linalg.triangular_solve(lower, identities, left_side=True, lower=True).mT
 
 
 @_orthonormalised.defjvp

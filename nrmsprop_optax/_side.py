@@ -1,12 +1,12 @@
 """One side of one matrix: its rows or its columns. It knows nothing of trees.
 
-A side's covariance is modelled as D^½ R D^½. D is a diagonal. R has the eigenvalues λ along the k
-columns of a basis P, and one value ρ in every other direction. A whole side, whose k is its length
-n, needs neither D nor ρ.
+Its rows are first evened out by S = D^−¼, where the diagonal D holds their variances. Their
+covariance R then has the eigenvalues λ along the k columns of a basis P, and one value ρ in every
+other direction. A whole side, whose k is its length n, needs neither S nor ρ.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -49,6 +49,14 @@ class Spectrum(NamedTuple):
     rest: jax.Array | None
 
 
+class Projected(NamedTuple):
+    """A matrix x, with the halves P₁ᵀ x and x P₂, and the core P₁ᵀ x P₂."""
+
+    x: jax.Array
+    halves: tuple[jax.Array, jax.Array]
+    core: jax.Array
+
+
 def initial(length: int, kept: int, dtype: DTypeLike) -> Side:
     if kept == length:
         basis, variances = jnp.eye(length, dtype=dtype), None
@@ -76,11 +84,12 @@ def relative(x: jax.Array, mean: jax.Array) -> jax.Array:
     return x * jnp.where(is_empty, 0, 1 / mean) + is_empty
 
 
-def diagonal(side: Side) -> jax.Array:
-    """D."""
+def scales(side: Side) -> jax.Array:
+    """The diagonal of S."""
     if side.variances is None:
         return jnp.ones(len(side.basis), side.basis.dtype)
-    return relative(side.variances, side.variances.mean()) + _DIAGONAL_FLOOR
+    diagonal = relative(side.variances, side.variances.mean()) + _DIAGONAL_FLOOR
+    return jax.lax.rsqrt(jnp.sqrt(diagonal))
 
 
 def correlations(side: Side) -> Spectrum:
@@ -98,47 +107,63 @@ def inverse(r: Spectrum) -> Spectrum:
     return Spectrum(r.basis, 1 / (r.along + _WHITENING_FLOOR), rest)
 
 
-def coordinates(basis: jax.Array, x: jax.Array, axis: int) -> jax.Array:
-    """Those of x's columns for axis 0, or of its rows for axis 1, with one in each row."""
-    return product(x.T if axis == 0 else x, basis)
+def projected(rows: Side, x: jax.Array, columns: Side) -> Projected:
+    left = product(rows.basis.T, x)
+    return Projected(x, (left, product(x, columns.basis)), product(left, columns.basis))
+
+
+def _across(a: jax.Array, b: jax.Array, axis: int) -> jax.Array:
+    """a bᵀ for axis 0, or aᵀ b for axis 1. The larger factor, `a`, is never transposed."""
+    return product(a, b.T) if axis == 0 else product(b.T, a).T
 
 
 def observed(
-    side: Side, x: jax.Array, axis: int, whitener: Spectrum, rates: tuple[ArrayLike, ArrayLike]
+    side: Side, seen: Projected, axis: int, whitener: Spectrum, rates: tuple[ArrayLike, ArrayLike]
 ) -> Side:
     """Adds C = x W xᵀ / m for axis 0, or xᵀ W x / m for axis 1, as in KL-Shampoo (Lin et al. 2025).
 
     W is the `whitener` of the other side, whose length is m. Only C P and the diagonal of C are
-    formed. The two sides ask for the same `coordinates`, which the compiler works out once.
+    formed.
     """
     (basis, along, rest), (rate, variance_rate) = whitener, rates
-    own, other = coordinates(side.basis, x, axis), coordinates(basis, x, 1 - axis)
-    core = coordinates(own, basis, 0)
+    x, own, other = seen.x, seen.halves[axis], seen.halves[1 - axis]
+    weights = jnp.expand_dims(along if rest is None else along - rest, axis)
+    core, squares = seen.core * weights, (other**2 * weights).sum(1 - axis)
     if rest is None:
-        image = product(other, along[:, None] * core)
-        squares = (other**2 * along).sum(1)
+        image = _across(other, core, axis)
     else:
         # The two terms nearly cancel in a strong direction, so this small product is not rounded.
-        white = rest * own + exact_product(basis, (along - rest)[:, None] * core)
-        image, plain = coordinates(white, x, 1 - axis), (x**2).sum(1 - axis)
-        squares = rest * plain + (other**2 * (along - rest)).sum(1)
-        squares = jnp.maximum(squares, plain / len(basis))  # Rounding could take it below that.
+        back = exact_product(core, basis.T) if axis == 0 else exact_product(basis, core)
+        image, plain = _across(x, rest * own + back, axis), (rest * x * x).sum(1 - axis)
+        # The true sum is never below this floor, but a rounded one could be.
+        squares = jnp.maximum(plain + squares, plain * (_REST_FLOOR / len(basis)))
     image, squares = image / len(basis), squares / len(basis)
     variances = side.variances
     if variances is not None:
-        variances = moving_mean(variances, diagonal(side) * squares, variance_rate)
+        variances = moving_mean(variances, squares / scales(side) ** 2, variance_rate)
     level = moving_mean(side.level, squares.mean(), rate)
     return Side(side.basis, moving_mean(side.image, image, rate), level, variances)
 
 
-def preconditioned(r: Spectrum, z: jax.Array, axis: int, power: Any) -> jax.Array:
-    """A multiple of h(R) z for axis 0, or of z h(R) for axis 1."""
+def preconditioned(rows: Spectrum, z: jax.Array, columns: Spectrum, power: ArrayLike) -> jax.Array:
+    """A multiple of h(R₁) z h(R₂). Only the last product writes a matrix as large as z."""
+    left = _gains(rows, power)[:, None] * product(rows.basis.T, z)
+    right = product(rows.basis, product(left, columns.basis))
+    if rows.rest is not None:
+        right += product(z, columns.basis)
+    right *= _gains(columns, power)
+    if columns.rest is None:
+        return product(right, columns.basis.T)
+    change = product(jnp.hstack([rows.basis, right]), jnp.vstack([left, columns.basis.T]))
+    return change if rows.rest is None else z + change
 
-    def h(variance: jax.Array) -> Any:
-        return (variance + _WHITENING_FLOOR) ** -0.5 * (variance + _POWER_FLOOR) ** -power
 
-    # Dividing by the gain of the rest leaves z as it is, for the product to add to in place.
-    gains = h(r.along) if r.rest is None else h(r.along) * (1 / (_REST_TRUST * h(r.rest))) - 1
-    scaled = gains * coordinates(r.basis, z, axis)
-    change = product(r.basis, scaled.T) if axis == 0 else product(scaled, r.basis.T)
-    return change if r.rest is None else z + change
+def _gains(r: Spectrum, power: ArrayLike) -> jax.Array:
+    """The g for which h(R) is a multiple of P g Pᵀ if the side is whole, and else of I + P g Pᵀ."""
+
+    def log_ratio(floor: float) -> jax.Array:
+        return jnp.log((r.along + floor) / (1 if r.rest is None else r.rest + floor))
+
+    # A general power takes ten times as long to compile.
+    h = jnp.exp(-log_ratio(_WHITENING_FLOOR) / 2 - power * log_ratio(_POWER_FLOOR))
+    return h if r.rest is None else h / _REST_TRUST - 1

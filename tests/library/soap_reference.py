@@ -21,14 +21,12 @@ class Side:
         return rest * np.eye(n) + self.P * (f(along) - rest) @ self.P.T
 
     def observe(self, C, decay, b2):
-        self.d = b2 * self.d + (1 - b2) * self.diagonal() * np.diag(C)
+        self.d = b2 * self.d + (1 - b2) * self.diagonal() ** 0.5 * np.diag(C)
         self.Y = decay * self.Y + (1 - decay) * C @ self.P
         self.T = decay * self.T + (1 - decay) * np.diag(C).mean()
 
     def refresh(self):
-        along = self.eigenvalues()
-        shifted = self.Y / self.T + 1e-5 * max(*along, 1) * self.P
-        new = np.linalg.qr(shifted[:, np.argsort(-along)]).Q
+        new = np.linalg.qr(self.Y + 1e-5 * len(self.P) * self.T * self.P).Q
         self.P, self.Y = new, self.Y @ self.P.T @ new
 
 
@@ -43,7 +41,7 @@ def directions(gradients, bases, b1, b2, covariance_decay, refresh_every, power,
         waited += 1
 
         mu = b1 * mu + (1 - b1) * G
-        X = (G - mu) / np.outer(rows.diagonal(), columns.diagonal()) ** 0.5
+        X = (G - mu) * np.outer(rows.diagonal(), columns.diagonal()) ** -0.25
         W1, W2 = (side.function(lambda v: 1 / (v + 0.001)) for side in sides)
         rows.observe(X @ W2 @ X.T / X.shape[1], covariance_decay, b2)
         columns.observe(X.T @ W1 @ X / X.shape[0], covariance_decay, b2)

@@ -34,7 +34,7 @@ def test_each_step_follows_the_reference(shape, decay, distance):
             return w - start - distance * (way + 0.1 * noise[step])
 
         weights, gradients, updates, _ = descend(nrmsprop_auto(60), gradient_of, start, 70)
-        directions, _ = run(scale_by_nrmsprop_soap(b1=0.88, eps=0.0), gradients)
+        directions, _ = run(scale_by_nrmsprop_soap(b1=0.88, b2=0.98, eps=0.0), gradients)
     expected = auto_reference.updates(*map(np.array, (gradients, directions, weights)), 60, decay)
     np.testing.assert_allclose(updates, list(expected), rtol=1e-6, atol=1e-12)
 
@@ -108,8 +108,16 @@ def test_a_leaf_whose_gradient_starts_late_stays_put_and_then_finds_its_length(a
 
 def test_a_leaf_whose_gradient_stops_grows_no_longer_step():
     gradients = [jnp.ones(3)] * 3 + [jnp.zeros(3)] * 60
-    shares = [run(nrmsprop_auto(100), gradients[:count])[1].blocks.share for count in (3, 63)]
+    shares = [run(nrmsprop_auto(200), gradients[:count])[1].blocks.share for count in (3, 63)]
     assert shares[0] == shares[1] == pytest.approx(0.03 * 1.4**2)
+
+
+def test_a_short_run_reaches_the_bound_within_its_first_steps_and_does_not_hurry_past_it():
+    def share(count):
+        return run(nrmsprop_auto(50), [jnp.ones(3)] * count)[1].blocks.share
+
+    assert share(3) < 0.5
+    assert (share(4), share(6)) == pytest.approx((1, 1.4**2), rel=1e-5)
 
 
 @pytest.mark.parametrize(

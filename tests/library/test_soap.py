@@ -140,6 +140,16 @@ def test_it_trains_when_a_few_directions_dominate_two_long_sides(any_precision):
     assert jnp.mean((end - target) ** 2) < 0.3 * jnp.mean((by_adam - target) ** 2)
 
 
+def test_a_loud_direction_over_uneven_rows_does_not_take_the_whole_step():
+    rows = np.geomspace(1, 30, 60)[:, None]
+    left, right = rows * normal((60, 1), 1)[0], normal((1, 8), 1, seed=1)[0]
+    noises = zip(normal((60, 8), 100, seed=2), normal((), 100, seed=3), strict=True)
+    gradients = [jnp.float32(rows * g / 30 + loudness * left * right) for g, loudness in noises]
+    updates, _ = run(scale_by_nrmsprop_soap(max_side=4, rank=4), gradients)
+    strengths = np.linalg.svd(np.array(updates[50:]), compute_uv=False) ** 2
+    assert np.mean(strengths[:, 0] / strengths.sum(1)) < 0.4
+
+
 def test_one_loud_output_does_not_freeze_the_others(any_precision):
     target, noise = 0.3 * normal((16, 12), 1)[0], jnp.full(12, 0.1).at[0].set(1000)
 

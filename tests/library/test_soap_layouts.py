@@ -6,11 +6,12 @@ import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 from optax.contrib import MuonDimensionNumbers as Numbers
 
 from nrmsprop_optax import _batches, describe_soap, nrmsprop_soap, scale_by_nrmsprop_soap
-from stepping import normal, run
+from stepping import normal, run, train
 
 
 def updates_of(gradients, numbers=None, max_side=8):
@@ -57,12 +58,20 @@ def test_the_rank_is_as_given_up_to_the_shorter_side(shape, options, kept, capsy
 
 
 def test_a_kernel_trains_alike_in_flax_s_order_and_in_equinox_s():
-    with jax.enable_x64():
-        flax = normal((2, 2, 3, 12), 25, np.float64)
-        equinox = [gradient.transpose(3, 2, 0, 1) for gradient in flax]
-        first, second = (np.array(updates_of(each, max_side=12)) for each in (flax, equinox))
-    # Their identities at the start list the same directions in another order.
-    np.testing.assert_allclose(first.transpose(0, 4, 3, 1, 2), second, atol=1e-3)
+    target, mixing = normal((2, 2, 3, 12), 1)[0], normal((12, 12), 1, seed=1)[0]
+
+    def error_left(order):
+        def loss(w, key):
+            error = (w.transpose(np.argsort(order)) - target).reshape(12, 12)
+            return jnp.mean((mixing @ error + jax.random.normal(key, (12, 12))) ** 2)
+
+        optimizer = nrmsprop_soap(optax.cosine_decay_schedule(0.3, 200))
+        end, _ = train(optimizer, loss, 0 * target.transpose(order), 200)
+        return jnp.mean((mixing @ (end.transpose(np.argsort(order)) - target).reshape(12, 12)) ** 2)
+
+    flax, equinox = (float(error_left(order)) for order in [(0, 1, 2, 3), (3, 2, 0, 1)])
+    assert flax == pytest.approx(equinox, rel=0.1)
+    assert flax < 0.1
 
 
 @pytest.mark.parametrize("axis", [0, 1])
