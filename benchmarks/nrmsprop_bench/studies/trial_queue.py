@@ -5,7 +5,6 @@ none, one that is not finished: its worker may have died. The first result for a
 """
 
 import json
-import time
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -19,12 +18,12 @@ from nrmsprop_bench.records import RunConfig, RunRecord
 from nrmsprop_bench.studies.storage import reconnecting
 
 _LONGEST_ATTRIBUTE = 30_000  # MySQL's TEXT holds 65,535 bytes, and escaping can double a text.
-_SECONDS_TO_NAME_A_RUN = 1.0
 
 
 class Claim(NamedTuple):
     config: RunConfig
-    trial: optuna.Trial
+    trial_id: int
+    number: int
 
 
 class TrialQueue:
@@ -44,6 +43,7 @@ class TrialQueue:
             )
             for is_trial in (True, False)
         }
+        self._storage = storage
         self._results: dict[RunConfig, RunRecord] = {}
         self._read: set[tuple[bool, int]] = set()
         self._refresh()
@@ -68,34 +68,39 @@ class TrialQueue:
         started = {t.user_attrs.get("run") for kind in self._studies for t in self._trials(kind)}
         config = min(waiting, key=lambda config: config.name in started)
         claim = self._start(config)
-        earlier = self._trials(config.is_trial)[: claim.trial.number]
-        if any("run" not in trial.user_attrs for trial in earlier):
-            time.sleep(_SECONDS_TO_NAME_A_RUN)  # Another worker is starting one, perhaps this one.
         same = [t for t in self._trials(config.is_trial) if t.user_attrs.get("run") == config.name]
-        if config.name not in started and same[0].number < claim.trial.number:
+        if config.name not in started and same[0].number < claim.number:
             self.give_up(claim)
             return None
         return claim
 
     @reconnecting
     def give_up(self, claim: Claim) -> None:
-        claim.trial.study.tell(claim.trial, state=TrialState.FAIL, skip_if_finished=True)
+        self._end(claim, None)
 
     @reconnecting
     def finish(self, claim: Claim, record: RunRecord) -> None:
         if not self.has(claim.config):
             for key, value in _attributes(record).items():
-                claim.trial.set_user_attr(key, value)
-        score = record.final_score("validation")
-        state = TrialState.FAIL if score is None else TrialState.COMPLETE
-        claim.trial.study.tell(claim.trial, score, state, skip_if_finished=True)
+                self._storage.set_trial_user_attr(claim.trial_id, key, value)
+        self._end(claim, record.final_score("validation"))
 
     def _start(self, config: RunConfig) -> Claim:
+        """The trial is named as it is made, so no other worker can see it without its name."""
         point = {"learning_rate": config.learning_rate, "weight_decay": config.weight_decay}
-        fixed: dict[str, Any] = {key: FloatDistribution(x, x) for key, x in point.items()}
-        trial = self._studies[config.is_trial].ask(fixed)
-        trial.set_user_attr("run", config.name)
-        return Claim(config, trial)
+        template = optuna.create_trial(
+            state=TrialState.RUNNING,
+            params=point,
+            distributions={key: FloatDistribution(x, x) for key, x in point.items()},
+            user_attrs={"run": config.name},
+        )
+        study_id = self._storage.get_study_id_from_name(self._studies[config.is_trial].study_name)
+        trial_id = self._storage.create_new_trial(study_id, template)
+        return Claim(config, trial_id, self._storage.get_trial_number_from_id(trial_id))
+
+    def _end(self, claim: Claim, score: float | None) -> None:
+        state = TrialState.FAIL if score is None else TrialState.COMPLETE
+        self._studies[claim.config.is_trial].tell(claim.number, score, state, skip_if_finished=True)
 
     def _trials(self, is_trial: bool) -> list[FrozenTrial]:
         return self._studies[is_trial].get_trials(deepcopy=False)
