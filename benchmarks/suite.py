@@ -3,6 +3,7 @@
 python benchmarks/suite.py [--workloads NAME ...] [--data-dir DIR] [--out DIR]
 """
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import suite_tables
 from nrmsprop_bench import console, tune
 from nrmsprop_bench.machine import process
 from nrmsprop_bench.report.document import Document
+from nrmsprop_bench.report.tuned import Tuned
 from nrmsprop_bench.workloads.named import NAMED, PRETRAINED
 from suite_tables import AUTO, PLAIN, PLAIN_SOAP, TUNED, UNTUNED, WORKLOADS
 
@@ -20,16 +22,19 @@ CHEAPEST = ("mlp", "characters", "physics")
 
 def run(name: str, data_dir: Path | None, out: Path) -> None:
     workload = NAMED[name](data_dir)
-    ours, rivals = [AUTO, TUNED], ["nadamw", "muon", *UNTUNED.values()]
-    if name in PRETRAINED:
-        ours, rivals = [AUTO], ["adamw", *UNTUNED.values()]
-    elif name == "large_batch":
-        ours, rivals = [AUTO], ["muon", *UNTUNED.values()]
-    else:
+    study = functools.partial(tune, workload, short=(), out=out / name)
+    ours = [AUTO, TUNED]
+    rivals = ["adamw" if name in PRETRAINED else "nadamw", "muon", *UNTUNED.values()]
+    if name not in (*PRETRAINED, "large_batch"):
         rivals += [PLAIN_SOAP, *[PLAIN, "rmsprop"] * (name in CHEAPEST)]
-    tune(workload, ours, out=out / name)
-    # Our share of a rival's steps needs no short schedules of the rival's.
-    tune(workload, [*rivals, *ours], short=(), out=out / name)
+    if name not in PRETRAINED:
+        # Our share of a rival's steps needs runs of other lengths, but none of the rival's.
+        study(ours, short=None)
+        tuned = Tuned.read(study(["muon"]).folder)
+        for each in ours:
+            if (share := tuned.share_of_steps(each, "muon")) and share.bound == "over":
+                study([each], long=[tuned.full.total_steps * 3 // 2])
+    study([*rivals, *ours])
 
 
 def main(

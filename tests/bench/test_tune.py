@@ -13,6 +13,7 @@ import pytest
 import toy
 from command import run
 from nrmsprop_bench import OnDemand, UserError, records, search, tune
+from nrmsprop_bench.report.tuned import Tuned
 from nrmsprop_bench.studies.trial_queue import TrialQueue
 from nrmsprop_bench.training.run import Run
 from nrmsprop_bench.workloads.images import workload as images
@@ -66,6 +67,19 @@ def test_a_broken_study_resumes_and_reruns_its_winners_on_test_data_once(trained
     report = Path("out/report.md").read_text("utf-8")
     assert "unfinished" not in report
     assert "| Optimizer | ms / step | 10 steps | 20 steps | 40 steps |" in report
+
+
+def test_longer_reruns_show_when_an_optimizer_catches_up_and_change_no_verdict():
+    slow = {"fast": "sgd", "slow": lambda rate: optax.sgd(rate / 2, momentum=0.9)}
+    options = {"trials": 1, "learning_rate": 1e-3, "weight_decay": 0, "short": []}
+    before = Tuned.read(tuned(slow, **options).folder)
+    after = Tuned.read(tuned(slow, long=[160], **options).folder)
+    assert str(before.share_of_steps("slow", "fast")) == "over 1.00"
+    share, bound = after.share_of_steps("slow", "fast")
+    assert (1 < share < 4, bound) == (True, "")
+    assert after.test_score("slow") == before.test_score("slow")
+    with pytest.raises(UserError, match="long must be above 40"):
+        tuned(long=[40])
 
 
 def test_the_choice_does_not_depend_on_the_test_data():

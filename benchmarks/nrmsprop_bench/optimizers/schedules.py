@@ -1,7 +1,7 @@
 """The factor by which a study scales each update, so that all optimizers get the same schedule."""
 
 from collections.abc import Callable
-from typing import Literal, get_args
+from typing import Literal, TypeVar, get_args
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +13,12 @@ Named = Literal["constant", "cosine", "linear"]
 Factor = Callable[[jax.Array, jax.Array], ArrayLike]
 """From the step, counted from 0, and the run's length."""
 
+Count = TypeVar("Count", int, jax.Array)
+
 _STEPS_PER_WARM_UP_STEP = 20
 
 
-def warm_up_steps(steps: int) -> int:
+def warm_up_steps(steps: Count) -> Count:
     return steps // _STEPS_PER_WARM_UP_STEP
 
 
@@ -24,7 +26,7 @@ def _after_warm_up(decay: Callable[[jax.Array], jax.Array]) -> Factor:
     """Optax's schedules take no traced length, and runs of all lengths share a compiled step."""
 
     def factor(step: jax.Array, steps: jax.Array) -> jax.Array:
-        warm_up = steps // _STEPS_PER_WARM_UP_STEP
+        warm_up = warm_up_steps(steps)
         fallen = jnp.minimum((step - warm_up) / (steps - warm_up), 1)
         return jnp.where(step < warm_up, (step + 1) / (warm_up + 1), decay(fallen))
 

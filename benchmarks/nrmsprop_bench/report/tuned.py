@@ -65,6 +65,7 @@ class Tuned:
     reruns: list[RunRecord]
     hold_decay: bool = False
     step_seconds: dict[str, float] = dataclasses.field(default_factory=dict)
+    length: float = math.inf
 
     @classmethod
     def read(cls, folder: Path) -> "Tuned":
@@ -80,12 +81,14 @@ class Tuned:
         turns = files.read_json(timed)["seconds"] if timed.exists() else {}
         seconds = {name: float(np.mean(each)) for name, each in turns.items()}
         hold_decay = manifest["weight_decay"] is not None
-        return cls(manifest["baseline"], trials, reruns, hold_decay, seconds)
+        length = manifest["epochs"] or manifest["steps"]
+        return cls(manifest["baseline"], trials, reruns, hold_decay, seconds, length)
 
     @functools.cached_property
     def full(self) -> RunRecord:
-        """A run at the study's full length."""
-        return max(self.trials + self.reruns, key=lambda run: run.total_steps)
+        """A run at the study's own length, or the longest that it has below that."""
+        runs = self.trials + self.reruns
+        return max(runs, key=lambda run: (run.config.length <= self.length, run.total_steps))
 
     @functools.cached_property
     def winners(self) -> dict[str, RunRecord]:

@@ -14,6 +14,7 @@ from nrmsprop_bench.disk import files, output
 from nrmsprop_bench.errors import look_up, require
 from nrmsprop_bench.optimizers import source
 from nrmsprop_bench.records import RunConfig, RunRecord
+from nrmsprop_bench.report import decision
 from nrmsprop_bench.studies.bench import Bench, prepared
 from nrmsprop_bench.training.model import Variables
 from nrmsprop_bench.training.packing import Packing
@@ -83,8 +84,7 @@ def save_weights(folder: Path, config: RunConfig, arrays: list[Any]) -> None:
 
 def describe(folder: Path, runs: Sequence[Run]) -> None:
     """Stores what the report says of each optimizer, beyond its records."""
-    path = folder / output.OPTIMIZERS
-    described = files.read_json(path)["optimizers"] if path.exists() else {}
+    described = decision.described(folder)
     for run in runs:
         state = run.steps.packing.tree_of(run.steps.shapes).optimizer
         nodes = jax.tree.leaves(state, is_leaf=lambda x: isinstance(x, NRMSPropSoapState))
@@ -94,4 +94,4 @@ def describe(folder: Path, runs: Sequence[Run]) -> None:
             "state_bytes": state_bytes(state),
             "leaves": [row for node in ours for row in treatments(node)],
         }
-    files.write_json(path, {"optimizers": described})
+    files.write_json(folder / output.OPTIMIZERS, {"optimizers": described})

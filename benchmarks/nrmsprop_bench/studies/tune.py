@@ -47,6 +47,7 @@ def tune(
     arguments: Search | None = None,
     seconds: float | None = None,
     short: Sequence[int] | None = None,
+    long: Sequence[int] = (),
     seeds: Sequence[int] = (0, 1, 2),
     score_every: int | None = None,
     on_score: OnScore | None = None,
@@ -70,6 +71,7 @@ def tune(
         seconds: No trial of an optimizer starts once its trials have trained for so long.
         short: Shorter lengths at which the winners are rerun too, in the unit of the full one.
             By default a half and a quarter of it.
+        long: Longer ones. They show how many steps an optimizer that is behind needs to catch up.
         seeds: Those of the reruns. With none, it only searches.
         storage: The URL of a database that several workers share, each with its own `out`.
 
@@ -104,7 +106,7 @@ def tune(
             scoring="validation",
             weight_decay=search.FIRST_DECAY if weight_decay is None else float(weight_decay),
         )
-        lengths = _lengths(base, short)
+        lengths = _lengths(base, short, long)
         digests = bench.digests(learning_rate, base.weight_decay)
         settings = base.settings("scoring")
         settings["learning_rate"] = learning_rate and float(learning_rate)
@@ -150,14 +152,15 @@ def tune(
     return Study(folder, reruns, done, bench, {config.optimizer: config for config in winners})
 
 
-def _lengths(base: RunConfig, short: Sequence[int] | None) -> list[int]:
+def _lengths(base: RunConfig, short: Sequence[int] | None, long: Sequence[int]) -> list[int]:
     unit = "epochs" if base.epochs else "steps"
     require(
         all(0 < length < base.length for length in short or ()),
         f"--short-{unit} must be above 0 and below --{unit}, which is {base.length}.",
     )
+    require(all(length > base.length for length in long), f"long must be above {base.length}.")
     shorter = (base.length // 2, base.length // 4) if short is None else map(int, short)
-    return sorted({base.length, *filter(None, shorter)}, reverse=True)
+    return sorted({base.length, *filter(None, shorter), *map(int, long)}, reverse=True)
 
 
 class Limits(NamedTuple):
