@@ -19,6 +19,7 @@ from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.named import SUITE
 from nrmsprop_optax import auto_step_length, scale_by_nrmsprop_soap
 
+RATES = {"autoencoder": 0.012, "mlp": 0.006, "words": 0.02}
 GROWTH_STEPS = 11  # From a share of 0.03 to 1, by factors of 1.4.
 GIVEN_DIRECTION = optax.GradientTransformationExtraArgs(
     lambda _: (), lambda _, state, params, direction: (direction, state)
@@ -97,7 +98,7 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
         ),
     ),
     "auto": (
-        {"autoencoder": Case(SUITE["autoencoder"], {"score_every": 10**6})},
+        {name: Case(SUITE[name], {"score_every": 10**6}) for name in RATES},
         {
             "defaults": "nrmsprop_auto",
             "Adam's direction": around(optax.scale_by_adam(b2=0.95, nesterov=True)),
@@ -107,7 +108,7 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
         },
     ),
     "soap": (
-        {"autoencoder": from_suite("autoencoder", 0.012)},
+        {name: from_suite(name, rate) for name, rate in RATES.items()},
         {
             **changes(
                 "nrmsprop_soap", "power=0.0", "nesterov=False", "refresh_every=100", "rank=8"

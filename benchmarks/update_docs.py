@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import lengths
 import nanogpt
 import paper_tables
 import suite_figure
@@ -53,6 +54,7 @@ def _beside_muon(folder: Path) -> speed.Json:
 TABLES: dict[str, Callable[[Path], Table]] = {
     "ablation": ablation,
     "compare": lambda folder: compare.summary(compare.read(folder)),
+    "lengths": lengths.table,
     "nanogpt": nanogpt.table,
     "paper-long": paper_tables.long_runs,
     "paper-short": paper_tables.short_runs,

@@ -54,11 +54,12 @@ def auto_step_length(
         agreement ← 0.3 · agreement + ⟨G, the last U⟩
         share ← share × 1.4 if agreement > 0, and × 0.5 if it is below 0; it starts at 0.03
         peak ← the largest share that growth has reached, up to 1
-        reach = max(peak, min(share, 1), share / 10)
+        reach = max(peak, min(share, 1), share / 100)
         update = −(1 − t / steps) · (multiplier · reach · bound · U + 1.3 · peak · W / steps)
 
     The growth of the share is the warm-up, and it ends early for weights that are already good.
-    Steady agreement passes the bound for as long as it lasts.
+    In a short run it is faster, so that it can reach 1 within 6% of the steps. Steady agreement
+    passes the bound for as long as it lasts.
 
     Args:
         direction: A transformation such as `optax.scale_by_adam()`, whose result points along the

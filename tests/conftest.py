@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 
@@ -5,6 +6,10 @@ import jax
 import jax.experimental
 import jax.export
 from hypothesis import settings
+
+# JAX's caches hold millions of objects, and at the default threshold scanning them takes a tenth
+# of the time.
+gc.set_threshold(200_000, 20, 50)
 
 # The tests spend their time in compiling. An empty XLA_FLAGS tests fully optimised code.
 FLAGS = ["--xla_backend_optimization_level=0", "--xla_llvm_disable_expensive_passes=true"]

@@ -19,7 +19,7 @@ def run(arguments):
 
 def start(arguments, prelude="", devices=1):
     """The command in a process of its own, after some Python that prepares a mishap."""
-    code = f"{prelude}\nfrom nrmsprop_bench.__main__ import main\nmain()"
+    code = f"import gc; gc.disable()\n{prelude}\nfrom nrmsprop_bench.__main__ import main\nmain()"
     return subprocess.Popen(
         [sys.executable, "-c", code, *shlex.split(arguments)],
         env={**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)},

@@ -1,4 +1,5 @@
 import pytest
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 
 @pytest.fixture(autouse=True)
@@ -6,3 +7,10 @@ def private_folders(tmp_path, monkeypatch):
     """No test touches the user's cache or writes into the checkout."""
     monkeypatch.setenv("NRMSPROP_BENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def figures_without_margins(request, monkeypatch):
+    """Every figure is drawn, but fitting its margins is slow, and only some tests look at them."""
+    if request.path.stem not in ("test_bad_data", "test_compare", "test_reports"):
+        monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)

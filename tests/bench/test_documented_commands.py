@@ -165,6 +165,19 @@ def test_each_published_variant_of_an_ablation_changes_the_result(arguments):
     assert len({run.final_score("test") for run in ours}) == len(ours)
 
 
+def test_the_command_for_other_lengths_runs_each_and_tabulates_it(monkeypatch):
+    monkeypatch.setitem(named.SUITE, "toy", lambda _: toy.line(batch_size=4))
+    monkeypatch.setattr("nrmsprop_bench.studies.tune.TRIALS", 1)
+    lengths = script("lengths")
+    lengths["CASES"].clear()
+    lengths["CASES"]["toy"] = {8: 0.03}
+    lengths["main"]()
+    study = Tuned.read(Path("results/lengths/toy-8"))
+    assert {run.total_steps for run in study.reruns} == {8}
+    (row,) = lengths["table"](Path("results/lengths")).rows
+    assert row[2:5] == [*map(study.mean_test_score, ("nrmsprop_auto", "muon")), "1"]
+
+
 def test_the_suite_s_command_writes_its_summary(monkeypatch):
     monkeypatch.setitem(named.NAMED, "physics", lambda _: toy.line(steps=8, batch_size=4))
     monkeypatch.setattr("nrmsprop_bench.studies.tune.TRIALS", 1)
@@ -249,7 +262,7 @@ def has_settings(command, settings):
 
 
 # These are made by the scripts of the same names.
-SCRIPTED = ("ablations", "nanogpt", "suite")
+SCRIPTED = ("ablations", "lengths", "nanogpt", "suite")
 STUDIES = sorted(path.parent.relative_to(RESULTS).as_posix() for path in RESULTS.rglob("runs"))
 
 
