@@ -18,7 +18,7 @@ from suite_tables import AUTO
 CASES = {
     "autoencoder": {40: 0.03, 4000: 0.004},
     "characters": {80: 0.045, 8000: 0.009},
-    "mlp": {60: 0.02},
+    "mlp": {60: 0.02, 6000: 0.002},
 }
 SHORT_RUN = 100
 SHORT_MEMORY = {"muon": {"beta": [0.8]}}

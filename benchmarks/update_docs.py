@@ -59,6 +59,7 @@ TABLES: dict[str, Callable[[Path], Table]] = {
     "paper-long": paper_tables.long_runs,
     "paper-short": paper_tables.short_runs,
     "patterns": paper_tables.pattern_sets,
+    "speed-compile": lambda folder: speed.matrices_compile_table(_beside_muon(folder)),
     "speed-matrices": lambda folder: speed.matrices_table(_beside_muon(folder)),
     "speed-pairs": lambda folder: speed.pairs_table(_speed(folder)),
     "speed-step": lambda folder: speed.step_table(_speed(folder)["training"]),

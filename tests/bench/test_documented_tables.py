@@ -38,11 +38,13 @@ def test_a_table_is_set_off_from_the_text_after_it(script):
 
 def test_the_figures_in_the_prose_are_the_records(script):
     header, rows = table(script, "suite-auto", "suite")
-    verdicts = [row[header.index("Tuned Muon") + 1] for row in rows.values()]
+    muon, adamw = (header.index(rival) + 1 for rival in ("Tuned Muon", "Tuned AdamW"))
+    fine_tunes = [rows.pop(name) for name in ("adapters", "fine_tune")]
+    assert [(row[muon], row[adamw]) for row in fine_tunes] == [("tie", "tie"), ("loss", "tie")]
+    verdicts = [row[muon] for row in rows.values()]
     searches = [
         len(study.trials_of("muon"))
         for study in script["suite_tables"].studies(script["RESULTS"] / "suite").values()
-        if "muon" in study.optimizers
     ]
     steps = {
         name.split(",")[0]: row[2] for name, row in table(script, "nanogpt", "nanogpt")[1].items()
