@@ -56,7 +56,11 @@ def nrmsprop_auto(
         0.000
     """
     direction = scale_by_nrmsprop_soap(
-        0.88, 0.98, eps=0.0, mu_dtype=mu_dtype, weight_dimension_numbers=weight_dimension_numbers
+        b1=0.88,
+        b2=0.98,
+        eps=0.0,
+        mu_dtype=mu_dtype,
+        weight_dimension_numbers=weight_dimension_numbers,
     )
     return auto_step_length(
         direction,

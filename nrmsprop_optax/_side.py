@@ -164,6 +164,6 @@ def _gains(r: Spectrum, power: ArrayLike) -> jax.Array:
     def log_ratio(floor: float) -> jax.Array:
         return jnp.log((r.along + floor) / (1 if r.rest is None else r.rest + floor))
 
-    # A general power takes ten times as long to compile.
+    # A general power takes three times as long to compile.
     h = jnp.exp(-log_ratio(_WHITENING_FLOOR) / 2 - power * log_ratio(_POWER_FLOOR))
     return h if r.rest is None else h / _REST_TRUST - 1

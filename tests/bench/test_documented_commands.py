@@ -72,7 +72,7 @@ def tiny_model(monkeypatch):
 def documented_calls():
     script = "".join(sample for page in PAGES for sample in samples(page, "sh"))
     calls = subprocess.check_output(["bash", "-c", STAND_INS + script], text=True).splitlines()
-    scripts = ("ablations", "accelerator", "nanogpt", "suite")
+    scripts = ("ablations", "accelerator", "lengths", "nanogpt", "suite")
     by_program = {"nrmsprop-bench": [], **{f"benchmarks/{name}.py": [] for name in scripts}}
     for name, *arguments in map(shlex.split, calls):
         by_program[name].append(arguments)
