@@ -98,7 +98,8 @@ def _direction(settings: Settings, ahead: jax.Array, state: MatrixState) -> jax.
     scales = _scales(state)
     z = ahead * scales
     size = jnp.sqrt(jnp.mean(z**2))
-    # The rotations would move weights that have never had a gradient.
+    # The rotations would move weights that have never had a gradient. Their signs are summed,
+    # as `count_nonzero` would write out a whole matrix on a CPU.
     is_used, used = z != 0, jnp.abs(jnp.sign(z)).sum()
     rows, columns = _side.correlations(state.rows), _side.correlations(state.columns)
     z = _side.preconditioned(rows, z, columns, settings.power) * scales * is_used * _over(1, size)

@@ -20,8 +20,9 @@ def refreshed_if(due: jax.Array, sides: list[Side], largest_batch: int) -> list[
     def once(carry: tuple[jax.Array, list[Side]]) -> tuple[jax.Array, list[Side]]:
         return jnp.zeros_like(due), in_batches(_refreshed, carry[1], largest_batch)
 
-    # Under `vmap`, a `cond` would refresh at every step. A loop runs only when some member is due.
+    # A refresh changes no variances, so they are not joined and sliced with the rest.
     bare = [side._replace(variances=None) for side in sides]
+    # Under `vmap`, a `cond` would refresh at every step. A loop runs only when some member is due.
     _, moved = jax.lax.while_loop(lambda carry: carry[0], once, (due, bare))
     return [new._replace(variances=old.variances) for new, old in zip(moved, sides, strict=True)]
 

@@ -134,6 +134,7 @@ def observed(
     else:
         # The two terms nearly cancel in a strong direction, so this small product is not rounded.
         back = exact_product(core, basis.T) if axis == 0 else exact_product(basis, core)
+        # With `rest` first, the two sides share no x², which would be written out in full.
         image, plain = _across(x, rest * own + back, axis), (rest * x * x).sum(1 - axis)
         # The true sum is never below this floor, but a rounded one could be.
         squares = jnp.maximum(plain + squares, plain * (_REST_FLOOR / len(basis)))
