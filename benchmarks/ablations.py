@@ -9,6 +9,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import jax
+import jax.numpy as jnp
 import optax
 import tyro
 
@@ -17,10 +19,9 @@ from nrmsprop_bench.machine import process
 from nrmsprop_bench.optimizers.muon import muon
 from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.named import SUITE
-from nrmsprop_optax import auto_step_length, scale_by_nrmsprop_soap
+from nrmsprop_optax import _auto, auto_step_length
 
 RATES = {"autoencoder": 0.012, "mlp": 0.006, "words": 0.02}
-GROWTH_STEPS = 11  # From a share of 0.03 to 1, by factors of 1.4.
 GIVEN_DIRECTION = optax.GradientTransformationExtraArgs(
     lambda _: (), lambda _, state, params, direction: (direction, state)
 )
@@ -57,14 +58,17 @@ def muon_s_direction(steps: int, weight_dimension_numbers: Any = None) -> Any:
 
 def without_rprop(steps: int, weight_dimension_numbers: Any = None) -> Any:
     """Rprop is shown perfect agreement until it reaches the bound, and then no gradient."""
-    shared = {"weight_dimension_numbers": weight_dimension_numbers}
-    direction = scale_by_nrmsprop_soap(b1=0.88, b2=0.98, eps=0.0, **shared)
-    length = auto_step_length(GIVEN_DIRECTION, steps, **shared)
+    direction = _auto.direction(steps, None, weight_dimension_numbers)
+    length = auto_step_length(
+        GIVEN_DIRECTION, steps, weight_dimension_numbers=weight_dimension_numbers
+    )
+
+    def shown_to_rprop(gradient: jax.Array, last: jax.Array, block: Any) -> jax.Array:
+        return jnp.where(block.peak.min() < 1, last, 0).astype(gradient.dtype)
 
     def update(grads: Any, state: Any, params: Any) -> Any:
         directions, inner = direction.update(grads, state[0])
-        shown = optax.tree.scale(state[1].count <= GROWTH_STEPS, state[1].last_direction)
-        shown = optax.tree.cast_like(shown, grads)
+        shown = jax.tree.map(shown_to_rprop, grads, state[1].last_direction, state[1].blocks)
         updates, outer = length.update(shown, state[1], params, direction=directions)
         return updates, (inner, outer)
 

@@ -6,9 +6,25 @@ from typing import Any
 import optax
 from jax.typing import ArrayLike, DTypeLike
 
+from nrmsprop_optax import _checks
 from nrmsprop_optax._layout import DimensionNumbers
 from nrmsprop_optax._soap import scale_by_nrmsprop_soap
 from nrmsprop_optax._step_length import auto_step_length
+
+
+def direction(
+    steps: ArrayLike, mu_dtype: DTypeLike | None, weight_dimension_numbers: DimensionNumbers
+) -> optax.GradientTransformationExtraArgs:
+    steps = _checks.positive_integer("steps", steps)
+    return scale_by_nrmsprop_soap(
+        b1=0.88,
+        b2=0.98,
+        eps=0.0,
+        mu_dtype=mu_dtype,
+        # A short run takes long steps, after which the covariances are soon out of date.
+        covariance_decay=0.85 / (1 + 25 / steps),
+        weight_dimension_numbers=weight_dimension_numbers,
+    )
 
 
 def nrmsprop_auto(
@@ -55,15 +71,8 @@ def nrmsprop_auto(
         >>> print(f"{loss(params):.3f}")
         0.000
     """
-    direction = scale_by_nrmsprop_soap(
-        b1=0.88,
-        b2=0.98,
-        eps=0.0,
-        mu_dtype=mu_dtype,
-        weight_dimension_numbers=weight_dimension_numbers,
-    )
     return auto_step_length(
-        direction,
+        direction(steps, mu_dtype, weight_dimension_numbers),
         steps,
         multiplier=multiplier,
         mask=mask,

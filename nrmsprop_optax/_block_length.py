@@ -12,14 +12,15 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike
 
 from nrmsprop_optax._layout import Layout
-from nrmsprop_optax._numerics import saturating_cast, squarable, working_dtype
+from nrmsprop_optax._numerics import saturating_cast, working_dtype
 
-_BOUND = 0.75
-_DECAY = 1.3
+# The bound's factor, and the power of the run's length by which it falls.
+_MATRIX_BOUND, _VECTOR_BOUND = (0.58, 0.45), (5.0, 2 / 3)
+_DECAY = 4.5
 _FIRST_SHARE = 0.03
 _GROWTH, _SHRINKAGE = 1.4, 0.5
 _MEMORY = 0.3
-_WARM_UP = 0.06  # The longest part of a run that steady growth takes to reach the bound.
+_WARM_UP = 0.04  # The longest part of a run that steady growth takes to reach the bound.
 _SLACK_BELOW_PEAK, _SLACK_ABOVE_BOUND = 10.0, 100.0
 _SHARE_LIMITS = (1e-6, 1e10)
 
@@ -83,18 +84,22 @@ def step(
         square = (x.conj() * x).real.sum(axes).astype(dtype) / count
         return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))
 
-    slope = (squarable(g, dtype).conj() * last).real.sum(axes).astype(dtype)
+    # Guarding the sum costs no pass over the weights. Half of the range leaves room to add to it.
+    slope = jnp.nan_to_num((g.conj() * last).real.sum(axes).astype(dtype)) / 2
     state = _adapted(state, slope, steps)
     size, unit = jnp.where(state.unit == 0, rms(w), state.size), jnp.maximum(state.unit, rms(u))
 
     # Weights that start at zero need a scale too, and this is about that of usual ones.
     scale = jnp.maximum(jnp.maximum(size, rms(w) / 2), count**-0.25)
     reach = jnp.maximum(jnp.clip(state.share, state.peak, 1), state.share / _SLACK_ABOVE_BOUND)
-    length = multiplier * left * reach * _BOUND * scale / jnp.sqrt(steps)
+    factor, power = _MATRIX_BOUND if layout else _VECTOR_BOUND
+    length = multiplier * left * reach * scale * (factor / steps**power)
     length = jnp.where(unit == 0, state.length, length)
     update = -jnp.expand_dims(length / jnp.where(unit == 0, 1, unit), axes) * u
     if decays:
-        update -= jnp.expand_dims(left * state.peak * _DECAY / steps, axes) * w
+        # Cautious decay (Chen et al. 2025): it never pulls against the step.
+        shrinking = jnp.where((w.conj() * u).real > 0, w, 0)
+        update -= jnp.expand_dims(left**2 * state.peak * _DECAY / steps, axes) * shrinking
     state = state._replace(size=size, unit=unit, length=length)
     return saturating_cast(update, gradient.dtype), saturating_cast(u, last.dtype), state
 

@@ -50,16 +50,18 @@ def auto_step_length(
     gradient G and its direction U, scaled so that the longest so far has a root mean square (rms)
     of 1:
 
-        bound = 0.75 · max(rms of the first W, rms W / 2, (number of weights)^−¼) / √steps
+        size = max(rms of the first W, rms W / 2, (number of weights)^−¼)
+        bound = size · 0.58 / steps^0.45 for a matrix, and size · 5 / steps^⅔ for a vector
         agreement ← 0.3 · agreement + ⟨G, the last U⟩
         share ← share × 1.4 if agreement > 0, and × 0.5 if it is below 0; it starts at 0.03
         peak ← the largest share that growth has reached, up to 1
         reach = max(peak, min(share, 1), share / 100)
-        update = −(1 − t / steps) · (multiplier · reach · bound · U + 1.3 · peak · W / steps)
+        left = 1 − t / steps
+        update = −left · multiplier · reach · bound · U − left² · 4.5 · peak · W' / steps
 
-    The growth of the share is the warm-up, and it ends early for weights that are already good.
-    In a short run it is faster, so that it can reach 1 within 6% of the steps. Steady agreement
-    passes the bound for as long as it lasts.
+    W' is W where the step shrinks it, and 0 elsewhere. The growth of the share is the warm-up, and
+    it ends early for weights that are already good. In a short run it is faster, so that it can
+    reach 1 within 4% of the steps. Steady agreement passes the bound for as long as it lasts.
 
     Args:
         direction: A transformation such as `optax.scale_by_adam()`, whose result points along the

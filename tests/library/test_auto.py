@@ -25,7 +25,7 @@ def descend(optimizer, gradient_of, params, steps, state=None):
 
 
 @pytest.mark.parametrize("distance", [0.003, 1, 300])
-@pytest.mark.parametrize(("shape", "decay"), [((6, 5), 1.3), ((7,), 0)])
+@pytest.mark.parametrize(("shape", "decay"), [((6, 5), 4.5), ((7,), 0)])
 def test_each_step_follows_the_reference(shape, decay, distance):
     with jax.enable_x64():
         start, way, *noise = normal(shape, 72, np.float64)
@@ -34,7 +34,8 @@ def test_each_step_follows_the_reference(shape, decay, distance):
             return w - start - distance * (way + 0.1 * noise[step])
 
         weights, gradients, updates, _ = descend(nrmsprop_auto(60), gradient_of, start, 70)
-        directions, _ = run(scale_by_nrmsprop_soap(b1=0.88, b2=0.98, eps=0.0), gradients)
+        direction = scale_by_nrmsprop_soap(b1=0.88, b2=0.98, eps=0.0, covariance_decay=0.6)
+        directions, _ = run(direction, gradients)
     expected = auto_reference.updates(*map(np.array, (gradients, directions, weights)), 60, decay)
     np.testing.assert_allclose(updates, list(expected), rtol=1e-6, atol=1e-12)
 
@@ -108,13 +109,21 @@ def test_a_leaf_whose_gradient_starts_late_stays_put_and_then_finds_its_length(a
 
 def test_a_leaf_whose_gradient_stops_grows_no_longer_step():
     gradients = [jnp.ones(3)] * 3 + [jnp.zeros(3)] * 60
-    shares = [run(nrmsprop_auto(200), gradients[:count])[1].blocks.share for count in (3, 63)]
+    shares = [run(nrmsprop_auto(300), gradients[:count])[1].blocks.share for count in (3, 63)]
     assert shares[0] == shares[1] == pytest.approx(0.03 * 1.4**2)
+
+
+def test_rprop_outlives_slopes_that_overflow():
+    huge = [jnp.full(4, 3e38)] * 3 + [3e38 * jnp.array([1, 1, -1, -1])] + [jnp.full(4, -3e38)]
+    sign = optax.stateless(lambda g, _: jnp.sign(g))
+    updates, state = run(auto_step_length(sign, 200), [*huge, *[jnp.ones(4)] * 100])
+    chex.assert_tree_all_finite((updates, state))
+    assert state.blocks.peak == 1
 
 
 def test_a_short_run_reaches_the_bound_within_its_first_steps_and_does_not_hurry_past_it():
     def share(count):
-        return run(nrmsprop_auto(50), [jnp.ones(3)] * count)[1].blocks.share
+        return run(nrmsprop_auto(75), [jnp.ones(3)] * count)[1].blocks.share
 
     assert share(3) < 0.5
     assert (share(4), share(6)) == pytest.approx((1, 1.4**2), rel=1e-5)
@@ -132,6 +141,16 @@ def test_the_mask_says_which_leaves_decay(mask, decayed):
     gradients = [{"kernel": jnp.ones((3, 3)), "bias": jnp.ones(3)}] * 3
     ours, bare = (run(nrmsprop_auto(10, mask=each), gradients)[0][-1] for each in (mask, False))
     assert {name for name in ours if (ours[name] < bare[name]).all()} == decayed
+
+
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_only_weights_that_the_step_shrinks_decay(unit):
+    weights, gradient = unit * jnp.ones((3, 3)), unit * jnp.array([[1.0, -1.0, 0.0]] * 3)
+    ours, bare = (
+        run(auto_step_length(optax.identity(), 10, mask=mask), [gradient] * 3, weights)[0][-1]
+        for mask in (True, False)
+    )
+    np.testing.assert_array_equal(np.sign((ours - bare) / unit), [[-1, 0, 0]] * 3)
 
 
 def test_the_multiplier_scales_every_step():
