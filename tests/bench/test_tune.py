@@ -82,6 +82,11 @@ def test_longer_reruns_show_when_an_optimizer_catches_up_and_change_no_verdict()
         tuned(long=[40])
 
 
+def test_an_unsearched_optimizer_is_reported_at_the_study_s_own_length():
+    study = tuned(["nrmsprop_auto"], short=[10], long=[80], seeds=[0])
+    assert Tuned.read(study.folder).winners["nrmsprop_auto"].total_steps == 40
+
+
 def test_the_choice_does_not_depend_on_the_test_data():
     other = OnDemand(np.arange(9), lambda rows: toy.table(len(rows), 5))
     studies = [tuned(trials=4), tuned(workload=toy.line(test=other), trials=4, out="other")]

@@ -86,17 +86,18 @@ class Tuned:
 
     @functools.cached_property
     def full(self) -> RunRecord:
-        """A run at the study's own length, or the longest that it has below that."""
-        runs = self.trials + self.reruns
+        return self._fullest(self.trials + self.reruns)
+
+    def _fullest(self, runs: Sequence[RunRecord]) -> RunRecord:
+        """A run at the study's own length, or else the longest below that."""
         return max(runs, key=lambda run: (run.config.length <= self.length, run.total_steps))
 
     @functools.cached_property
     def winners(self) -> dict[str, RunRecord]:
-        """Each optimizer's best trial or, if it was not searched, its longest run."""
-        by_length = sorted(self.reruns, key=lambda run: run.total_steps)
+        """Each optimizer's best trial or, if it was not searched, its run at full length."""
         searched = {trial.config.optimizer for trial in self.trials}
-        others = {r.config.optimizer: r for r in by_length if r.config.optimizer not in searched}
-        return search.winners(self.trials) | others
+        others = records.by_optimizer(r for r in self.reruns if r.config.optimizer not in searched)
+        return search.winners(self.trials) | {n: self._fullest(runs) for n, runs in others.items()}
 
     @property
     def optimizers(self) -> list[str]:
