@@ -11,6 +11,6 @@ def private_folders(tmp_path, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def figures_without_margins(request, monkeypatch):
-    """Every figure is drawn, but fitting its margins is slow, and only some tests look at them."""
-    if request.path.stem not in ("test_bad_data", "test_compare", "test_reports"):
+    """Every figure is drawn, but fitting its margins is slow."""
+    if not request.node.get_closest_marker("fitted_margins"):
         monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)

@@ -10,6 +10,7 @@ from command import SMALL, figures, finish, record, run, start
 from nrmsprop_bench.errors import UserError
 
 
+@pytest.mark.fitted_margins
 def test_the_main_job_learns_digits_and_reports(capsys):
     run("compare --seeds 0 --epochs 12 --out out")
     for optimizer in ("nrmsprop", "adam", "rmsprop"):

@@ -45,6 +45,7 @@ def test_a_class_with_no_test_examples_is_absent_and_not_a_failure():
     assert "| 2 | c | absent | absent | absent |" in report
 
 
+@pytest.mark.fitted_margins
 def test_class_names_stay_text():
     store(["a|b", r"$\frac$", "<b>x</b>", "two\nlines", "猫"])
     run("report out")
@@ -53,6 +54,7 @@ def test_class_names_stay_text():
         assert f"| {shown} | 0.500 | 0.500 | 0.500 |" in report
 
 
+@pytest.mark.fitted_margins
 def test_two_hundred_classes_get_a_page_of_their_own():
     store([f"class {number}" for number in range(200)])
     run("report out")
