@@ -14,7 +14,7 @@ CONTRACT = Path(__file__).parents[1] / "tests/library/test_contract.py"
 SPEED = "speed --rounds 5"
 RESNET = (
     "compare --dataset cifar10 --model resnet20v2 --epochs 5 --seeds 0 --augment --schedule cosine "
-    "--learning-rate 6e-3 --weight-decay 0.1 --optimizers nadamw muon nrmsprop_soap"
+    "--learning-rate 6e-3 --weight-decay 0.1 --optimizers nadamw muon nrmsprop_soap nrmsprop_auto"
 )
 
 
