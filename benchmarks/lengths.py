@@ -19,6 +19,7 @@ CASES = {
     "autoencoder": {40: 0.03, 4000: 0.004},
     "characters": {80: 0.045, 8000: 0.009},
     "mlp": {60: 0.02, 6000: 0.002},
+    "physics": {200: 0.02, 20000: 0.002},
 }
 SHORT_RUN = 100
 SHORT_MEMORY = {"muon": {"beta": [0.8]}}
@@ -30,7 +31,8 @@ def run(name: str, steps: int, data_dir: Path | None, out: Path) -> None:
         ["muon", AUTO],
         steps=steps,
         learning_rate=CASES[name][steps],
-        schedule="linear",
+        # Linear decay wins Muon's search on the others, at their own lengths.
+        schedule=None if name == "physics" else "linear",
         arguments=SHORT_MEMORY if steps < SHORT_RUN else None,
         short=(),
         score_every=steps,

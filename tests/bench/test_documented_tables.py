@@ -49,10 +49,12 @@ def test_the_figures_in_the_prose_are_the_records(script):
     steps = {
         name.split(",")[0]: row[2] for name, row in table(script, "nanogpt", "nanogpt")[1].items()
     }
+    lengths = [row[-1] for row in script["TABLES"]["lengths"](script["RESULTS"] / "lengths").rows]
     card = script["TABLES"]["speed-matrices"](script["RESULTS"] / "h100").rows
     milliseconds = {row[1]: row[2] for row in card}  # The scanned model's rows come last.
     for claim in (
         "{} wins, {} ties and {} losses".format(*map(verdicts.count, ("win", "tie", "loss"))),
+        "{} win, {} ties and {} losses".format(*map(lengths.count, ("win", "tie", "loss"))),
         f"a search of {min(searches)} to {max(searches)} runs",
         f"in {steps['nrmsprop_auto']} steps, and tuned Muon in {steps['muon']}",
         f"takes {milliseconds['nrmsprop_soap']} ms, between {milliseconds['Muon in bf16']} ms for "
