@@ -31,7 +31,7 @@ def run(name: str, steps: int, data_dir: Path | None, out: Path) -> None:
         ["muon", AUTO],
         steps=steps,
         learning_rate=CASES[name][steps],
-        # Linear decay wins Muon's search on the others, at their own lengths.
+        # Holding the schedule saves long trials, but on physics Muon's search picks the cosine.
         schedule=None if name == "physics" else "linear",
         arguments=SHORT_MEMORY if steps < SHORT_RUN else None,
         short=(),
