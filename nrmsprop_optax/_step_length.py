@@ -50,8 +50,8 @@ def auto_step_length(
     gradient G and its direction U, scaled so that the longest so far has a root mean square (rms)
     of 1:
 
-        size = max(rms of the first W, rms W / 2, (number of weights)^−¼)
-        bound = size · 0.58 / steps^0.45 for a matrix, and size · 5 / steps^⅔ for a vector
+        scale = max(rms of the first W, rms W / 2, (number of weights)^−¼)
+        bound = scale · 0.58 / steps^0.45 for a matrix, and scale · 5 / steps^⅔ for a vector
         agreement ← 0.3 · agreement + ⟨G, the last U⟩
         share ← share × 1.4 if agreement > 0, and × 0.5 if it is below 0; it starts at 0.03
         peak ← the largest share that growth has reached, up to 1
