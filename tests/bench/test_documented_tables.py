@@ -15,8 +15,12 @@ def script(monkeypatch):
     return runpy.run_path(str(BENCHMARKS / "update_docs.py"))
 
 
+def stored(script, kind, folder):
+    return script["TABLES"][kind](script["RESULTS"] / folder)
+
+
 def table(script, kind, folder):
-    header, rows = script["TABLES"][kind](script["RESULTS"] / folder)
+    header, rows = stored(script, kind, folder)
     return header, {row[0]: row for row in rows}
 
 
@@ -49,8 +53,8 @@ def test_the_figures_in_the_prose_are_the_records(script):
     steps = {
         name.split(",")[0]: row[2] for name, row in table(script, "nanogpt", "nanogpt")[1].items()
     }
-    lengths = [row[-1] for row in script["TABLES"]["lengths"](script["RESULTS"] / "lengths").rows]
-    card = script["TABLES"]["speed-matrices"](script["RESULTS"] / "h100").rows
+    lengths = [row[-1] for row in stored(script, "lengths", "lengths").rows]
+    card = stored(script, "speed-matrices", "h100").rows
     milliseconds = {row[1]: row[2] for row in card}  # The scanned model's rows come last.
     for claim in (
         "{} wins, {} ties and {} losses".format(*map(verdicts.count, ("win", "tie", "loss"))),
