@@ -9,8 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import jax
-import jax.numpy as jnp
 import optax
 import tyro
 
@@ -19,12 +17,9 @@ from nrmsprop_bench.machine import process
 from nrmsprop_bench.optimizers.muon import muon
 from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.named import SUITE
-from nrmsprop_optax import _auto, auto_step_length
+from nrmsprop_optax import auto_step_length
 
 RATES = {"autoencoder": 0.012, "mlp": 0.006, "words": 0.02}
-GIVEN_DIRECTION = optax.GradientTransformationExtraArgs(
-    lambda _: (), lambda _, state, params, direction: (direction, state)
-)
 
 
 class Case(NamedTuple):
@@ -54,25 +49,6 @@ def muon_s_direction(steps: int, weight_dimension_numbers: Any = None) -> Any:
     # At a rate of −1 it gives its direction, as it is before the sign flip.
     direction = muon(-1.0, weight_dimension_numbers=weight_dimension_numbers, beta=0.9)
     return around(direction)(steps, weight_dimension_numbers)
-
-
-def without_rprop(steps: int, weight_dimension_numbers: Any = None) -> Any:
-    """Rprop is shown perfect agreement until it reaches the bound, and then no gradient."""
-    direction = _auto.direction(steps, None, weight_dimension_numbers)
-    length = auto_step_length(
-        GIVEN_DIRECTION, steps, weight_dimension_numbers=weight_dimension_numbers
-    )
-
-    def shown_to_rprop(gradient: jax.Array, last: jax.Array, block: Any) -> jax.Array:
-        return jnp.where(block.peak.min() < 1, last, 0).astype(gradient.dtype)
-
-    def update(grads: Any, state: Any, params: Any) -> Any:
-        directions, inner = direction.update(grads, state[0])
-        shown = jax.tree.map(shown_to_rprop, grads, state[1].last_direction, state[1].blocks)
-        updates, outer = length.update(shown, state[1], params, direction=directions)
-        return updates, (inner, outer)
-
-    return optax.GradientTransformation(lambda p: (direction.init(p), length.init(p)), update)
 
 
 def changes(name: str, *arguments: str) -> dict[str, Any]:
@@ -107,7 +83,6 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
             "defaults": "nrmsprop_auto",
             "Adam's direction": around(optax.scale_by_adam(b2=0.95, nesterov=True)),
             "Muon's direction": muon_s_direction,
-            "no Rprop": without_rprop,
             "ten times the bound": "nrmsprop_auto(multiplier=10)",
         },
     ),

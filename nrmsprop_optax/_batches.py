@@ -8,6 +8,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from nrmsprop_optax._sharding import varying_axes
+
 # Past this many values a kernel's launch costs nothing, and a larger batch only takes memory.
 LARGEST = 2**25
 
@@ -52,7 +54,7 @@ def _groups(stacks: Sequence[Any], largest: int) -> list[list[int]]:
     kinds: dict[Any, list[list[int]]] = {}
     sizes = [max(array.size for array in jax.tree.leaves(stack)) for stack in stacks]
     for index, stack in enumerate(stacks):
-        kind = tuple((array.shape[1:], array.dtype) for array in jax.tree.leaves(stack))
+        kind = tuple((x.shape[1:], x.dtype, varying_axes(x)) for x in jax.tree.leaves(stack))
         groups = kinds.setdefault(kind, [])
         if not groups or sum(sizes[member] for member in (*groups[-1], index)) > largest:
             groups.append([])

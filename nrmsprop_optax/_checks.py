@@ -1,10 +1,13 @@
 """Checks on hyperparameters, made when a transformation is built."""
 
+import math
+import numbers
 from collections.abc import Callable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.typing import ArrayLike
 
 
@@ -17,7 +20,15 @@ def check_range(name: str, value: Any, holds: Callable[[Any], bool], expected: s
     """Raises unless `holds(value)`. A traced value cannot be read, and passes."""
     if callable(value):
         raise ValueError(f"{name} must be a number. To schedule it, use optax.inject_hyperparams.")
-    if not isinstance(value, jax.core.Tracer) and not holds(complex(value).real):
+    if isinstance(value, jax.core.Tracer):
+        return
+    is_number = isinstance(value, numbers.Number) or (
+        getattr(value, "size", 0) == 1 and jnp.issubdtype(value.dtype, jnp.number)
+    )
+    if not is_number:
+        raise ValueError(f"{name} must be a number, got {value!r}.")
+    # An integer may be too large for a float.
+    if not holds(value if isinstance(value, int) else complex(np.ravel(value)[0]).real):
         raise ValueError(f"{name} must be {expected}, got {value}.")
 
 
@@ -51,9 +62,14 @@ def rate(name: str, value: Any) -> Any:
     """Returns a schedule, or a non-negative number of any precision."""
     if callable(value):
         return value
-    check_range(name, value, lambda x: 0 <= x < float("inf"), "finite and at least 0")
+    check_range(name, value, lambda x: 0 <= x < math.inf, "finite and at least 0")
     return real(value)
 
 
 def positive_integer(name: str, value: ArrayLike) -> ArrayLike:
-    return constant(name, value, lambda x: x >= 1 and x.is_integer(), "a whole number from 1 up")
+    expected = "a whole number from 1 to 2³¹ − 1"
+    return constant(name, value, lambda x: 1 <= x < 2**31 and x % 1 == 0, expected)
+
+
+def finite(name: str, value: ArrayLike) -> ArrayLike:
+    return constant(name, value, lambda x: 0 <= x < math.inf, "finite and at least 0")

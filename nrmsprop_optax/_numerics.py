@@ -1,6 +1,5 @@
-"""Dtype, range and tree rules that the transformations share."""
+"""Rules of dtype and range that the transformations share."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -45,25 +44,19 @@ def nan_unless_finite(x: jax.Array) -> jax.Array:
     return x - x
 
 
+def over(a: ArrayLike, b: ArrayLike) -> jax.Array:
+    """a / b, or 0 where b is 0."""
+    return jnp.where(b == 0, 0, a / jnp.where(b == 0, 1, b))
+
+
+def guarded(gradient: jax.Array, dtype: DTypeLike) -> jax.Array:
+    """Clipped at 2⁴⁰ for float32, so that sums of whitened squares stay finite."""
+    return clip_parts(gradient.astype(dtype), 2.0 ** (jnp.finfo(dtype).maxexp * 5 // 16))
+
+
 def moving_mean(mean: jax.Array, x: jax.Array, rate: ArrayLike) -> jax.Array:
     # Written with the rate alone: float32 holds 1e-6 well, and 0.999999 badly.
     return (mean - rate * mean) + rate * x
-
-
-def map_leaves(
-    step: Callable[..., tuple[Any, ...]], gradients: optax.Updates, *states: Any
-) -> tuple[Any, ...]:
-    """Maps `step(gradient, *states) -> (update, *states)` over trees, and returns trees.
-
-    A `None` gradient gives a `None` update and leaves its state as it is.
-    """
-    structure: Any = jax.tree.structure(gradients, is_leaf=lambda leaf: leaf is None)
-    rows = zip(*map(structure.flatten_up_to, (gradients, *states)), strict=True)
-    results = [row if row[0] is None else step(*row) for row in rows]
-    return tuple(
-        structure.unflatten([result[column] for result in results])
-        for column in range(1 + len(states))
-    )
 
 
 def chain_in_working_precision(

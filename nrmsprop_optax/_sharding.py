@@ -1,13 +1,14 @@
 """Where state lives on a mesh. An array is sharded as the axes of its parameter are."""
 
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from nrmsprop_optax._layout import Layout
-from nrmsprop_optax._named import unboxed
+from nrmsprop_optax._plan import Layout
+from nrmsprop_optax._trees import unboxed
 
 _NNX_ANNOTATIONS = ("out_sharding", "optimizer_sharding")
 
@@ -20,7 +21,41 @@ def mesh_of(tree: Any) -> jax.sharding.AbstractMesh | None:
 
 def like_parameter(x: jax.Array, parameter: Any) -> jax.Array:
     """Under `jit` on an Auto mesh, zeros would otherwise be replicated."""
-    return _tied(x, parameter) if _is_hidden(parameter) else x
+    x = _tied_for_good(x, parameter) if _is_hidden(parameter) else x
+    return _varying(x, varying_axes(parameter))
+
+
+def varying_axes(x: Any) -> frozenset[Any]:
+    """Inside `shard_map`, the axes along which the devices hold different values."""
+    kind: Any = jax.typeof(x) if _is_traced(x) else None
+    return frozenset(kind.mat.varying if hasattr(kind, "mat") else getattr(kind, "vma", ()))
+
+
+def _model_axes(params: Any) -> frozenset[Any]:
+    """The axes that number separate models. Devices that share any leaf hold one between them."""
+    each = list(map(varying_axes, jax.tree.leaves(params)))
+    return frozenset.intersection(*each) if each else frozenset()
+
+
+def _varying(x: jax.Array, axes: frozenset[Any]) -> jax.Array:
+    """Inside `shard_map`, a state must start with the type that the gradients will give it."""
+    for axis in axes - varying_axes(x):
+        x = _tied(x, jax.lax.axis_index(axis))
+    return x
+
+
+def varying_like_model(tree: Any, params: Any) -> Any:
+    return jax.tree.map(functools.partial(_varying, axes=_model_axes(params)), tree)
+
+
+def sum_over_model(values: Sequence[jax.Array], params: Any) -> jax.Array:
+    """The sum of one number from each leaf, on every device that holds a part of the model."""
+    own = _model_axes(params)
+    groups: dict[frozenset[Any], list[jax.Array]] = {}
+    for value, param in zip(values, jax.tree.leaves(params), strict=True):
+        groups.setdefault(varying_axes(param) - own, []).append(value)
+    sums = [jax.lax.psum(jnp.stack(each).sum(), tuple(axes)) for axes, each in groups.items()]
+    return sum(sums[1:], sums[0])
 
 
 def along_axes(x: jax.Array, node: Any, layout: Layout, groups: Sequence[int]) -> Any:
@@ -37,10 +72,11 @@ def along_axes(x: jax.Array, node: Any, layout: Layout, groups: Sequence[int]) -
     if _is_hidden(parameter):
         guide = layout.stack(parameter).sum([axis for axis in range(3) if axis not in groups])
         guide = jax.lax.broadcast_in_dim(guide, x.shape, range(guide.ndim))
-        x = _tied(x, guide)
+        x = _tied_for_good(x, guide)
     elif (sharding := _sharding(parameter)) is not None:
         place: Any = jax.sharding.reshard if _is_traced(parameter) else jax.device_put
         x = place(x, jax.NamedSharding(sharding.mesh, jax.P(*own(sharding.spec))))
+    x = _varying(x, varying_axes(parameter))
 
     if hasattr(node, "names"):
         return node.replace(value=x, names=own(node.names))
@@ -52,6 +88,11 @@ def along_axes(x: jax.Array, node: Any, layout: Layout, groups: Sequence[int]) -
 def _tied(x: jax.Array, guide: jax.Array) -> jax.Array:
     """`x`. The compiler passes the guide's sharding through the choice before it drops it."""
     return jnp.where(False, guide.astype(x.dtype), x)
+
+
+def _tied_for_good(x: jax.Array, guide: jax.Array) -> jax.Array:
+    """A GPU's compiler would drop a plain `False` before it propagates the shardings."""
+    return jnp.where(jax.lax.optimization_barrier(False), guide.astype(x.dtype), x)
 
 
 def _is_traced(x: Any) -> bool:

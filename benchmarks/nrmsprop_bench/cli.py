@@ -11,6 +11,7 @@ from nrmsprop_bench import report
 from nrmsprop_bench.commands import Compare, Switch, Tune
 from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import require
+from nrmsprop_bench.field.study import Field
 from nrmsprop_bench.patterns.study import Patterns
 from nrmsprop_bench.studies.speed import Speed
 
@@ -34,6 +35,7 @@ _COMMANDS: dict[str, Any] = {
     "switch": Switch,
     "compare": Compare,
     "tune": Tune,
+    "field": Field,
     "patterns": Patterns,
     "speed": Speed,
     "report": Report,

@@ -1,6 +1,7 @@
 """The adaptive search of one optimizer. Its next trial depends on its finished trials alone."""
 
 import dataclasses
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 
 from nrmsprop_bench import records
@@ -13,6 +14,12 @@ LINEAR = "linear decay"  # A change to the schedule. The others are changes to t
 
 _NEAR = 2.001  # The widest gap in rate that still brackets a winner.
 _LEAST_SHRINKAGE = 0.02  # A decay that would shrink the weights less over a run is tried as 0.
+# Over many passes there are two good regions, and worse scores between them. A low rate stops
+# early, and a high one with a strong decay forgets. These are factors on the first rate, and the
+# decay's e-folds over the run.
+_MANY_PASSES = 3
+_LOW_RATES = (1 / 5, 1 / 25)
+_HIGH_RATE, _STRONG_DECAYS = 2, (6, 24)
 
 
 def winners(trials: Iterable[RunRecord]) -> dict[str, RunRecord]:
@@ -58,7 +65,20 @@ def next_trial(
         lowest = min(trial.config.learning_rate for trial in trials)
         return _at(first, lowest / RATE_FACTOR**4, first.weight_decay)
     tried = {trial.config for trial in trials}
-    return next((c for c in _neighbours(best, trials, changes, hold_decay) if c not in tried), None)
+    wanted = itertools.chain(
+        _both_regions(first, best, hold_decay), _neighbours(best, trials, changes, hold_decay)
+    )
+    return next((config for config in wanted if config not in tried), None)
+
+
+def _both_regions(first: RunConfig, run: RunRecord, hold_decay: bool) -> Iterator[RunConfig]:
+    if run.total_steps < _MANY_PASSES * run.steps_per_epoch:
+        return
+    for factor in _LOW_RATES:
+        yield _at(first, factor * first.learning_rate, first.weight_decay)
+    rate = _HIGH_RATE * first.learning_rate
+    for folds in () if hold_decay else _STRONG_DECAYS:
+        yield _at(first, rate, 2 * folds / (rate * run.total_steps))  # A schedule's mean is ½.
 
 
 def _neighbours(

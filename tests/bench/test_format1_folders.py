@@ -1,17 +1,16 @@
 """Folders that format 1's release wrote open under their default names, report and resume."""
 
-import runpy
 import shutil
 from pathlib import Path
 
 import pytest
 
+import formats
 from command import copied_results, figures, record, run
 from nrmsprop_bench import records
-from pages import ROOT
 
-FIXTURES = ROOT / "tests/format1"
-MADE = runpy.run_path(str(FIXTURES / "make.py"))
+FIXTURES = formats.fixtures(1)
+MADE = formats.MADE[1]
 FINISHED = Path("results/digits-mlp-6ecba190")
 KILLED = Path("results/digits-mlp-02af60ab")
 TUNED = Path("results/tune-digits-mlp-f0fc26b2")

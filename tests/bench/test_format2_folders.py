@@ -1,17 +1,16 @@
 """Folders that format 2's release wrote open under their default names, report and resume."""
 
-import runpy
 import shutil
 from pathlib import Path
 
 import pytest
 
+import formats
 from command import copied_results, figures, record
 from nrmsprop_bench import compare, records, tune
-from pages import ROOT
 
-FIXTURES = ROOT / "tests/format2"
-MADE = runpy.run_path(str(FIXTURES / "make.py"))
+FIXTURES = formats.fixtures(2)
+MADE = formats.MADE[2]
 KILLED = Path("results/data-model-5e66e6bf")
 TUNED = Path("results/tune-data-model-803ef251")
 

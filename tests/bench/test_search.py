@@ -15,18 +15,20 @@ from nrmsprop_bench.report.tuned import Tuned
 FIRST = RunConfig("set", "net", "a", 9, None, 8, 3e-3, 0.1, "cosine", "validation", steps=1000)
 
 
-def ended(config, loss):
+def ended(config, loss, per_epoch=1000):
     entry = {"step": config.steps, "validation_loss": loss, "test_loss": loss}
     status = "finished" if math.isfinite(loss) else "diverged"
-    return RunRecord(config, status, [entry], None, [], {"test": 9}, 1, 10, {}, Metric(), None)
+    return RunRecord(
+        config, status, [entry], None, [], {"test": 9}, 1, per_epoch, {}, Metric(), None
+    )
 
 
-def searched(loss, first=FIRST, changes=(), hold_decay=False, budget=40):
+def searched(loss, first=FIRST, changes=(), hold_decay=False, budget=40, per_epoch=1000):
     trials = []
     while len(trials) < budget and (
         config := search.next_trial(first, trials, changes, hold_decay)
     ):
-        trials.append(ended(config, loss(config)))
+        trials.append(ended(config, loss(config), per_epoch))
     return trials
 
 
@@ -52,6 +54,16 @@ def test_it_walks_to_any_optimum_and_ends_with_a_worse_trial_on_each_side(expone
     assert max(decays) > best.weight_decay
     assert best.weight_decay == 0 or min(decays) < best.weight_decay
     assert len({trial.config for trial in trials}) == len(trials)
+
+
+@pytest.mark.parametrize(("rate", "decay"), [(1e-4, 0.1), (9e-3, 6.0)])
+def test_over_many_passes_it_finds_either_region_past_a_nearer_optimum(rate, decay):
+    def loss(config):
+        return min(bowl(3e-3, 0.1)(config), bowl(rate, decay)(config) - 0.5)
+
+    for per_epoch, expected in {1000: 3e-3, 50: rate}.items():
+        best = search.winners(searched(loss, per_epoch=per_epoch))["a"].config
+        assert abs(math.log(best.learning_rate / expected)) < math.log(1.5)
 
 
 def test_it_keeps_the_changes_that_help_and_can_hold_the_decay():

@@ -1,4 +1,4 @@
-"""Wrote this folder, with commit d1b0500 installed. Later releases must open what it holds."""
+"""Wrote the files of `stored.zip`, with commit d1b0500 installed. Later releases must open them."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Wrote this folder, with commit de7e861 installed. Later releases must open what it holds."""
+"""Wrote the files of `stored.zip`, with commit de7e861 installed. Later releases must open them."""
 
 import os
 import runpy

@@ -1,6 +1,5 @@
-"""`auto_step_length` for one block in float64 NumPy."""
+"""`auto_step_length` in float64 NumPy, for plain matrices and vectors, in up to 5,000 steps."""
 
-import ml_dtypes
 import numpy as np
 
 
@@ -8,19 +7,47 @@ def rms(x):
     return np.sqrt(np.mean(x**2))
 
 
-def updates(gradients, directions, weights, steps, decay):
-    """Each step's update, from its gradient, its direction and the weights before it."""
-    share, peak, agreement, unit, last, first_size = 0.03, 0, 0, 0, 0, rms(weights[0])
-    for t, (G, U, W) in enumerate(zip(gradients, directions, weights, strict=True)):
-        agreement = 0.3 * agreement + np.sum(G * last)
-        growth = max(1.4, min(0.03 ** (-1 / (0.04 * steps)), 1 / share))
-        share = max(share * (growth if agreement > 0 else 0.5 if agreement < 0 else 1), peak / 10)
-        if agreement > 0:
-            peak = min(max(peak, share), 1)
-        reach = max(peak, min(share, 1), share / 100)
+def bound(W, first, span, vector_span):
+    usual, is_matrix = W.size**-0.25, W.ndim == 2
+    is_blank = first <= (usual / 100 if is_matrix else 0)
+    scale = max(first, usual if is_blank else min(usual, 2 * rms(W)), rms(W) / 2)
+    scale = min(scale, 1000 * max(first, usual))
+    return scale * (0.58 / span**0.45 if is_matrix else min(5 / vector_span ** (2 / 3), 2.5))
 
-        unit, last = max(unit, rms(U)), U.astype(ml_dtypes.bfloat16).astype(float)
-        size = max(first_size, rms(W) / 2, W.size**-0.25)
-        bound = size * (5 / steps ** (2 / 3) if W.ndim == 1 else 0.58 / steps**0.45)
-        left, shrinking = max(1 - t / steps, 0), W * (np.sign(W) == np.sign(U))
-        yield -left * reach * bound * U / unit - left**2 * decay * peak * shrinking / steps
+
+def updates(gradients, directions, weights, steps, epochs):
+    """Each step's update, from its gradients, its directions and the weights before it."""
+    share = gain = best = heat = hottest = left = 0
+    least = np.clip(5 / steps, 0.01, 0.15) if steps else 0.01
+    firsts, units, lasts = [rms(W) for W in weights[0]], 0, [0] * len(weights[0])
+    for t, (Gs, Us, Ws) in enumerate(zip(gradients, directions, weights, strict=True)):
+        slope = sum(np.sum(G * last) for G, last in zip(Gs, lasts, strict=True)) * (left > 0)
+        gain += (left if steps else 1) * slope
+        best = max(best, gain)
+        paid, agreement = (2 * best / hottest, slope / (heat * share)) if t else (0, 0)
+        ceiling = np.clip(share * np.exp(np.clip(agreement, -1, 0.01)), 1, 8)
+        share = min(least + min(paid, 2 * share), ceiling)
+
+        warmth = heat / hottest if t else 1
+        if steps:
+            left, spans = max(1 - t / steps, 0), (steps, steps)
+        else:
+            left, spans = max(warmth, 0.01) ** 0.25, (12 * (t + 30), 5 * (t + 30))
+        r, fading = 1 - epochs**-0.5, left * min(share, 1) ** 2 / spans[0]
+        noise = min(hottest / best, 0.1) if best else 0
+        cooling = max(warmth, 0.15) ** (1.5 * r)
+        forgetting = min(
+            190 * r**4 * noise**0.5 * fading, left * share * 0.58 / spans[0] ** 0.45 / 1.5
+        )
+        units = np.maximum(units, [rms(U) for U in Us])
+        result, lasts, own = [], [], 0
+        for G, U, W, first, unit in zip(Gs, Us, Ws, firsts, units, strict=True):
+            length = bound(W, first, *spans)
+            own += length * np.sum(G * U) / unit
+            lasts.append(share * length * np.float64(np.float16(U / unit)))
+            step = -left * share * length * U / unit
+            decay = forgetting + 4.5 * left * fading * (W * U > 0)
+            result.append(cooling * step + np.expm1(-decay) * W if W.ndim == 2 else step)
+        heat += (abs(own) - heat) / np.clip(t, 1, 10)
+        hottest = max(hottest * (t > 10), heat)
+        yield result

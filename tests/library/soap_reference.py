@@ -30,22 +30,25 @@ class Side:
         self.P, self.Y = new, self.Y @ self.P.T @ new
 
 
-def directions(gradients, bases, b1, b2, covariance_decay, refresh_every, power, rms):
+def directions(
+    gradients, bases, b1, b2, covariance_decay, observe_every, refresh_every, power, rms
+):
     rows, columns = sides = [Side(basis) for basis in bases]
     mu = energy = waited = 0
     for t, G in enumerate(gradients, 1):
-        if waited >= np.clip(t // 10, 1, refresh_every):
-            waited = 0
-            rows.refresh()
-            columns.refresh()
-        waited += 1
-
         mu = b1 * mu + (1 - b1) * G
-        X = (G - mu) * np.outer(rows.diagonal(), columns.diagonal()) ** -0.25
-        W1, W2 = (side.function(lambda v: 1 / (v + 0.001)) for side in sides)
-        rows.observe(X @ W2 @ X.T / X.shape[1], covariance_decay, b2)
-        columns.observe(X.T @ W1 @ X / X.shape[0], covariance_decay, b2)
-        energy = b2 * energy + (1 - b2) * np.mean(X**2)
+        wait = np.clip(t // 300, 1, observe_every)
+        if t % wait == 0:
+            if waited >= np.clip(t // 10, 1, refresh_every):
+                waited = 0
+                rows.refresh()
+                columns.refresh()
+            X = (G - mu) * np.outer(rows.diagonal(), columns.diagonal()) ** -0.25
+            W1, W2 = (side.function(lambda v: 1 / (v + 0.001)) for side in sides)
+            rows.observe(X @ W2 @ X.T / X.shape[1], covariance_decay, b2**wait)
+            columns.observe(X.T @ W1 @ X / X.shape[0], covariance_decay, b2**wait)
+            energy = b2**wait * energy + (1 - b2**wait) * np.mean(X**2)
+            waited += 1
 
         S = np.outer(rows.diagonal(), columns.diagonal()) ** -0.25
         N = S * (b1 * mu / (1 - b1 ** (t + 1)) + (1 - b1) * G / (1 - b1**t))

@@ -6,9 +6,15 @@ import numpy as np
 import optax
 
 
+def weights_like(gradient):
+    """From 1 to 2. Weights that were all alike would seem to be held at the wall of a box."""
+    ramp = 1 + np.arange(np.size(gradient)).reshape(np.shape(gradient)) / (np.size(gradient) + 1)
+    return jnp.ones_like(gradient) * jnp.asarray(ramp, jnp.result_type(gradient))
+
+
 def run(optimizer, gradients, params=None, values=None, update=None):
     """The updates for each gradient at fixed parameters, and the final state."""
-    params = jax.tree.map(jnp.ones_like, gradients[0]) if params is None else params
+    params = jax.tree.map(weights_like, gradients[0]) if params is None else params
     update = update or optimizer.update
     state, updates = optimizer.init(params), []
     for index, gradient in enumerate(gradients):
@@ -30,6 +36,21 @@ def train(optimizer, loss, params, steps):
     keys = jax.random.split(jax.random.key(0), steps)
     (params, _), updates = jax.lax.scan(step, (params, optimizer.init(params)), keys)
     return params, updates
+
+
+def descend(optimizer, gradient_of, params, steps, state=None):
+    """Each step's weights, gradient and update, and the last state."""
+    state, seen, update = state or optimizer.init(params), [], jax.jit(optimizer.update)
+    for step in range(steps):
+        gradient = gradient_of(params, step)
+        updates, state = update(gradient, state, params)
+        seen.append((params, gradient, updates))
+        params = optax.apply_updates(params, updates)
+    return *zip(*seen, strict=True), state
+
+
+def rms(x):
+    return np.sqrt(np.mean(np.square(x)))
 
 
 def normal(shape, count, dtype=np.float32, seed=0):

@@ -14,11 +14,12 @@ from flax.training.train_state import TrainState
 
 import nrmsprop_optax as ours
 from rounding import products_in
-from stepping import normal, run
+from stepping import normal, run, weights_like
 
 
-def around_nrmsprop(steps, multiplier=1.0):
-    return ours.auto_step_length(ours.scale_by_nrmsprop(), steps, multiplier=multiplier)
+def around_nrmsprop(steps, epochs=10, multiplier=1.0):
+    direction = ours.scale_by_nrmsprop(eps=0.0)
+    return ours.auto_step_length(direction, steps, epochs=epochs, multiplier=multiplier)
 
 
 FACTORIES = {
@@ -32,6 +33,7 @@ FACTORIES = {
     "scale_by_nrmsprop_soap leading": partial(ours.scale_by_nrmsprop_soap, max_side=2),
     "scale_by_nrmsprop_soap leading bf16": partial(ours.scale_by_nrmsprop_soap, max_side=2),
     "nrmsprop_auto": partial(ours.nrmsprop_auto, steps=1000),
+    "nrmsprop_auto endless": ours.nrmsprop_auto,
     "auto_step_length": partial(around_nrmsprop, steps=1000),
     # Rprop's other variants differ from these two in their mathematics alone.
     "rprop": ours.rprop,
@@ -82,6 +84,7 @@ def assert_close(actual, expected, rtol=2e-3):
 
 def test_every_public_optimizer_is_in_the_suite():
     others = {"flat_spot_sigmoid", "describe_soap", "step_lengths", "upgrade_soap_state"}
+    others |= {"averaged_params", "leaf_treatments", "plan_leaves"}
     public = {name for name in ours.__all__ if name.islower()} - others
     assert public == {name.split()[0] for name in FACTORIES}
 
@@ -110,7 +113,7 @@ def test_shapes_and_dtypes(optimizer, param_dtype, gradient_dtype):
     for path, leaf in jax.tree.leaves_with_path(state):
         assert not leaf.weak_type
         if "last_direction" in str(path) and param_dtype != jnp.complex64:
-            assert leaf.dtype == jnp.bfloat16
+            assert leaf.dtype == jnp.float16
         elif jnp.issubdtype(leaf.dtype, jnp.floating) and leaf.ndim:
             assert leaf.dtype == (jnp.float64 if param_dtype == jnp.float64 else jnp.float32)
 
@@ -125,8 +128,9 @@ def test_the_rate_does_not_decide_the_dtype(factory, rate):
 @pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16])
 def test_16_bit_gradients_are_worked_in_float32(optimizer, dtype):
     gradients = normal(SHAPE, 5, dtype)
-    updates, state = run(optimizer, gradients)
-    wide_updates, wide_state = run(optimizer, optax.tree.cast(gradients, jnp.float32))
+    params = weights_like(gradients[0])
+    updates, state = run(optimizer, gradients, params)
+    wide_updates, wide_state = run(optimizer, *optax.tree.cast((gradients, params), jnp.float32))
     assert_close(state, wide_state, rtol=1e-6)
     assert_close(optax.tree.cast(updates, jnp.float32), wide_updates, rtol=2**-8)
 
@@ -245,7 +249,7 @@ def test_odd_trees_pass_through(optimizer, tree):
 
 
 def test_a_none_gradient_leaves_its_parameter_alone(optimizer):
-    params = {"frozen": jnp.ones(SHAPE), "free": jnp.ones(SHAPE)}
+    params = dict.fromkeys(["frozen", "free"], weights_like(jnp.ones(SHAPE)))
     gradients = normal(SHAPE, 3)
     updates, _ = run(optimizer, [{"frozen": None, "free": g} for g in gradients], params)
     assert [update["frozen"] for update in updates] == [None] * 3
@@ -290,7 +294,7 @@ def test_wrappers(optimizer):
 
 
 def test_wrappers_that_pass_no_value(name, optimizer):
-    params, (gradient,) = jnp.ones(SHAPE), normal(SHAPE, 1)
+    params, (gradient,) = weights_like(jnp.ones(SHAPE)), normal(SHAPE, 1)
     lookahead, both = optax.lookahead(optimizer, 5, 0.5), optax.LookaheadParams.init_synced(params)
     linen = TrainState.create(apply_fn=None, params={"w": params}, tx=optimizer)
     steps = (
@@ -367,13 +371,15 @@ BAD_VALUES = {
     "eps_root": [-1e-8],
     "weight_decay": [-1.0],
     "covariance_decay": [1.0],
+    "observe_every": [0, 1.5],
     "refresh_every": [0, 1.5],
     "max_side": [-1],
     "rank": [0, 1.5],
     "power": [-1.0],
     "rms": [-1.0],
-    "steps": [0, 1.5],
-    "multiplier": [-1.0],
+    "steps": [0, 1.5, 2**31, 10**400, float("inf"), float("nan"), "100", [100], np.ones(2)],
+    "epochs": [0, -1, float("inf"), "2"],
+    "multiplier": [-1.0, float("inf"), float("nan"), "1", {"a": -1}],
     "eta_minus": [0.0, 1.2],
     "eta_plus": [0.5, 1.0],
     "min_step_size": [-1.0, 100.0],
@@ -424,7 +430,7 @@ def test_vmap(optimizer):
 def test_pmap_keeps_replicas_bitwise_in_step(optimizer):
     devices = jax.devices("cpu")
     assert len(devices) > 1
-    params = jnp.ones((len(devices), *SHAPE))
+    params = jnp.stack([weights_like(jnp.ones(SHAPE))] * len(devices))
 
     @partial(jax.pmap, axis_name="i", devices=devices)
     def step(gradient, state, params):
@@ -488,12 +494,28 @@ def test_the_count_does_not_wrap(optimizer):
     (gradient,) = normal(SHAPE, 1)
     most = jnp.iinfo(jnp.int32).max
     state = jax.tree.map_with_path(
-        lambda path, x: x + most if "count" in str(path[-1]) else x, optimizer.init(gradient)
+        lambda path, x: x + most if path[-1].name in ("count", "age") else x,
+        optimizer.init(gradient),
     )
     for _ in range(3):
         update, state = optimizer.update(gradient, state, gradient, value=0.0)
-    assert {int(count) for _, count in optax.tree.get_all_with_path(state, "count")} == {most}
+    assert optax.tree.get(state, "count") == optax.tree.get(state, "age", most) == most
     chex.assert_tree_all_finite(update)
+
+
+def test_a_state_survives_numpy_s_own_files(optimizer, tmp_path):
+    leaves = jax.tree.leaves(run(optimizer, normal(SHAPE, 3))[1])
+    np.savez(tmp_path / "state.npz", *leaves)
+    chex.assert_trees_all_equal(list(np.load(tmp_path / "state.npz").values()), leaves, strict=True)
+
+
+def test_orbax_takes_a_group_without_parameters(optimizer, tmp_path):
+    groups = optax.partition({"empty": optimizer, "all": optax.adam(0.1)}, {"w": "all"})
+    _, state = run(groups, [{"w": jnp.ones(SHAPE)}])
+    with ocp.StandardCheckpointer() as checkpointer:
+        checkpointer.save(tmp_path / "state", state)
+        checkpointer.wait_until_finished()
+        chex.assert_trees_all_equal(checkpointer.restore(tmp_path / "state", state), state)
 
 
 def test_an_orbax_round_trip_continues_bitwise(optimizer, tmp_path):

@@ -126,6 +126,28 @@ def test_nnx_s_annotations_reach_the_sides(optimizer):
         assert bases == [jax.P(None, "y", None), jax.P(None, "x", None)]
 
 
+@pytest.mark.usefixtures("float64")
+@pytest.mark.parametrize("specs", [(None, None), ("x", "x"), ("x", None)], ids=str)
+def test_init_and_a_scan_work_inside_shard_map(optimizer, specs):
+    """The devices hold copies of one model, separate models, or one model's separate experts."""
+    shapes, specs = [(2, 10, 6), (2, 10, 6)], [jax.P(each) for each in specs]
+    start, target = (
+        [normal(s, 1, float, 2 * n + i)[0] for i, s in enumerate(shapes)] for n in (0, 1)
+    )
+
+    def trained(params, target):
+        def step(carry, _):
+            updates, state = optimizer.update(optax.tree.sub(carry[0], target), carry[1], carry[0])
+            return (optax.apply_updates(carry[0], updates), state), None
+
+        return jax.lax.scan(step, (params, optimizer.init(params)), length=12)[0][0]
+
+    mesh = mesh_of(AxisType.Auto, (2,))
+    ends = jax.jit(jax.shard_map(trained, mesh=mesh, in_specs=(specs, specs), out_specs=specs))
+    expected = (jax.vmap(trained) if specs[1] == jax.P("x") else trained)(start, target)
+    chex.assert_trees_all_close(jax.device_get(ends(start, target)), expected, atol=1e-3)
+
+
 def compiled_step(optimizer, params):
     def step(params, state, grads):
         updates, state = optimizer.update(grads, state, params)

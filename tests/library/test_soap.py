@@ -10,7 +10,8 @@ import optax
 import pytest
 
 import soap_reference
-from nrmsprop_optax import _refresh, nrmsprop_soap, nrmspropw, scale_by_nrmsprop_soap
+from nrmsprop_optax import nrmsprop_auto, nrmsprop_soap, nrmspropw, scale_by_nrmsprop_soap
+from nrmsprop_optax._soap import refresh
 from rounding import products_in
 from stepping import normal, run, train
 
@@ -35,6 +36,7 @@ def scheduled(make, rate, steps, **options):
 @pytest.mark.parametrize("shape", [(5, 5), (9, 5), (5, 9), (10, 9)])
 def test_each_step_follows_the_reference(shape):
     settings = {**SETTINGS, "covariance_decay": 0.9, "refresh_every": 3, "power": 0.2, "rms": 0.3}
+    settings["observe_every"] = 10
     with jax.enable_x64():
         optimizer = scale_by_nrmsprop_soap(eps=0.0, **settings, **NARROW)
         gradients = [g.at[0, 1].set(0) for g in normal(shape, 80, np.float64)]
@@ -98,6 +100,36 @@ def test_a_weight_that_never_has_a_gradient_stays_exactly_put(options, any_preci
     updates = np.array(run(scale_by_nrmsprop_soap(**options), gradients)[0])
     assert not updates[:, ~keep].any()
     np.testing.assert_allclose(np.mean(updates[:, keep] ** 2, axis=1), 0.2**2, rtol=1e-4)
+
+
+@pytest.mark.parametrize("make", [partial(scheduled, nrmsprop_soap, 0.03), nrmsprop_auto])
+@pytest.mark.parametrize(
+    "project",
+    [jax.nn.relu, lambda w: w * (normal((16, 8), 1, seed=5)[0] > 0), lambda w: w.clip(-0.2, 0.2)],
+    ids=["non-negative", "pruned", "boxed"],
+)
+def test_it_finds_the_best_weights_that_a_projection_allows(make, project):
+    target = normal((16, 8), 1)[0] / 4
+
+    def loss(w, key):
+        x = jax.random.normal(key, (64, 16))
+        return jnp.mean((x @ (w - target)) ** 2)
+
+    projection = optax.stateless(lambda update, w: project(w + update) - w)
+    end, _ = train(optax.chain(make(500), projection), loss, 0 * target, 500)
+    least = jnp.mean((project(target) - target) ** 2)
+    assert jnp.mean((end - target) ** 2) < 1.03 * least
+
+
+def test_a_long_run_observes_ever_fewer_gradients_and_still_follows_the_reference():
+    settings = {**SETTINGS, "covariance_decay": 0.9, "refresh_every": 7, "power": 0.2, "rms": 0.3}
+    with jax.enable_x64():
+        optimizer = scale_by_nrmsprop_soap(eps=0.0, observe_every=3, **settings, **NARROW)
+        gradients = [g * np.arange(1, 6) for g in normal((9, 5), 1300, np.float64)]
+        bases = bases_of(optimizer.init(gradients[0]))
+        updates, _ = run(optimizer, gradients)
+    expected = soap_reference.directions(np.array(gradients), bases, observe_every=3, **settings)
+    np.testing.assert_allclose(updates, list(expected), atol=1e-6)
 
 
 def test_a_matrix_whose_gradient_stops_comes_to_rest(any_precision):
@@ -169,19 +201,19 @@ def test_only_a_few_small_products_ask_for_full_precision():
     assert not [line for line in exact if "11x9" in line or "9x11" in line]
 
 
-def test_a_whole_tree_has_one_branch_and_one_factorisation_for_each_rank():
+def test_a_whole_tree_has_two_nested_branches_and_one_factorisation_for_each_rank():
     params = [jnp.ones(shape) for shape in [(11, 9), (9, 12), (3, 13, 7), (3, 8)]]
     optimizer = scale_by_nrmsprop_soap(**NARROW)
     program = str(jax.make_jaxpr(optimizer.update)(params, optimizer.init(params)))
     assert (program.count(" while["), program.count(" cond["), program.count("cholesky")) == (
-        1,
+        2,
         0,
         1,
     )
 
 
 def test_an_ensemble_refreshes_only_when_it_is_due(monkeypatch):
-    calls, refreshed = [], _refresh._refreshed
+    calls, refreshed = [], refresh.refreshed
 
     def counted(sides):
         jax.debug.callback(lambda: calls.append(1))
@@ -196,7 +228,7 @@ def test_an_ensemble_refreshes_only_when_it_is_due(monkeypatch):
         jax.effects_barrier()
         return len(calls)
 
-    monkeypatch.setattr(_refresh, "_refreshed", counted)
+    monkeypatch.setattr(refresh, "refreshed", counted)
     alone = refreshes(lambda f: f, normal((3, 17), 60))  # No other test traces this shape.
     assert 0 < refreshes(jax.vmap, normal((2, 3, 17), 60)) == alone < 40
 

@@ -10,7 +10,13 @@ import optax
 import pytest
 from optax.contrib import MuonDimensionNumbers as Numbers
 
-from nrmsprop_optax import _batches, describe_soap, nrmsprop_soap, scale_by_nrmsprop_soap
+from nrmsprop_optax import (
+    _batches,
+    describe_soap,
+    nrmsprop_soap,
+    plan_leaves,
+    scale_by_nrmsprop_soap,
+)
 from stepping import normal, run, train
 
 
@@ -32,6 +38,23 @@ def test_a_leaf_is_its_squarest_matrix(shape, matrix):
     gradients = normal(shape, 4)
     expected = updates_of([gradient.reshape(matrix) for gradient in gradients])
     np.testing.assert_allclose(updates_of(gradients), np.reshape(expected, (4, *shape)), atol=1e-5)
+
+
+def test_scanned_biases_and_scales_are_vectors():
+    stack, matrix = jnp.ones((4, 8)), jnp.ones((4, 8, 8))
+    vectors = {
+        "flax": {"scale": stack, "bias": stack},
+        "attention": {"bias": jnp.ones((4, 3, 8))},
+        "equinox": {"weight": stack, "bias": stack},
+        "norm.weight": stack,
+        "norm.bias": stack,
+        "gain": jnp.ones((1, 8)),
+    }
+    assert not any(leaf.matrices for leaf in plan_leaves(vectors))
+    matrices = {"weight": stack, "b": stack, "rescale": stack, "scale": {"kernel": stack}}
+    assert all(leaf.matrices for leaf in plan_leaves(matrices))
+    assert plan_leaves({"bias": stack, "weight": matrix})[1].matrices
+    assert plan_leaves({"scale": stack}, Numbers(0, 1))[0].matrices
 
 
 def test_three_axes_are_a_stack_unless_the_first_is_the_longest():

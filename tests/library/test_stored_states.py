@@ -1,6 +1,6 @@
 """Optimizer states that earlier releases saved with Orbax open, and train on."""
 
-import runpy
+import pickle
 
 import chex
 import jax
@@ -9,18 +9,89 @@ import optax
 import orbax.checkpoint as ocp
 import pytest
 
-from nrmsprop_optax import nrmsprop_soap, scale_by_nrmsprop, upgrade_soap_state
-from pages import ROOT
-from stepping import run
+from formats import MADE, fixtures
+from nrmsprop_optax import (
+    averaged_params,
+    nrmsprop_auto,
+    nrmsprop_soap,
+    scale_by_nrmsprop,
+    upgrade_soap_state,
+)
+from stepping import descend, run
 
-MADE = {n: runpy.run_path(str(ROOT / f"tests/format{n}/make.py")) for n in (1, 2)}
 UNBOUNDED_IN_FORMAT_1 = ("nrmsprop", "nrmspropw", "scale_by_nrmsprop")
 NAMES = [(n, name) for n, made in MADE.items() for name in made["OPTIMIZERS"]]
 
 
 def restored(version, name, *target):
     with ocp.StandardCheckpointer() as checkpointer:
-        return checkpointer.restore(ROOT / f"tests/format{version}/states" / name, *target)
+        return checkpointer.restore(fixtures(version) / "states" / name, *target)
+
+
+def arrays(version, name):
+    return dict(np.load(fixtures(version) / f"states/{name}.npz"))
+
+
+def unpickled(name):
+    return pickle.loads((fixtures(3) / f"states/{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("name", MADE[3]["OPTIMIZERS"])
+def test_a_pickle_opens_as_the_same_state(name):
+    fresh = MADE[3]["OPTIMIZERS"][name]().init(MADE[3]["draw"](0))
+    if name != "nrmsprop_soap":  # It took the stack of scales for a matrix.
+        chex.assert_trees_all_equal(unpickled(name), restored(3, name, fresh))
+    chex.assert_trees_all_equal(
+        *(upgrade_soap_state(x, fresh) for x in (unpickled(name), restored(3, name)))
+    )
+
+
+@pytest.mark.parametrize("name", ["nrmsprop_soap", "nrmsprop_soap_layout"])
+def test_a_soap_state_of_format_3_gives_its_next_update(name):
+    made = MADE[3]
+    optimizer, params = made["OPTIMIZERS"][name](), made["draw"](0)
+    state = upgrade_soap_state(restored(3, name), optimizer.init(params))
+    update, _ = optimizer.update(made["draw"](made["STEPS"] + 1), state, params)
+    expected = arrays(3, f"{name}-next-update")
+    # The stack of scales may have been a matrix, and has its variance from that.
+    _, plain = run(scale_by_nrmsprop(b2=0.95), [made["draw"](n + 1) for n in range(made["STEPS"])])
+    assert float(state[0].moments.nu["scale"].mean() / plain.nu["scale"].mean()) == pytest.approx(
+        1, abs=0.1
+    )
+    del update["scale"], expected["scale"]
+    chex.assert_trees_all_close(update, expected, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", MADE[3]["SELF_SCHEDULED"])
+@pytest.mark.parametrize(
+    "read", [unpickled, lambda name: restored(3, name)], ids=["pickle", "orbax"]
+)
+def test_an_upgraded_auto_state_trains_on_with_no_jump(name, read):
+    made, params = MADE[3], arrays(3, f"{name}-params")
+    optimizer, done = made["SELF_SCHEDULED"][name](), made["STEPS"]
+    state = upgrade_soap_state(read(name), optimizer.init(params))
+    chex.assert_trees_all_equal_shapes_and_dtypes(state, optimizer.init(params))
+    assert state.count == optax.tree.get(state, "count") == done
+
+    def gradient_of(params, step):
+        return made["noisy_gradient"](params, done + 1 + step)
+
+    weights, _, updates, _ = descend(optimizer, gradient_of, params, 200 - done, state)
+    before = optax.tree.norm(arrays(3, f"{name}-next-update"))
+    for update in updates[:5]:
+        assert optax.tree.norm(update) == pytest.approx(before, rel=0.25)
+    first, last = (optax.tree.norm(optax.tree.sub(weights[n], made["draw"](1000))) for n in (0, -1))
+    assert last < 0.5 * first
+
+
+def test_a_run_of_known_length_can_go_on_with_no_end():
+    params, endless = arrays(3, "nrmsprop_auto-params"), nrmsprop_auto()
+    known = upgrade_soap_state(restored(3, "nrmsprop_auto"), nrmsprop_auto(200).init(params))
+    with pytest.raises(ValueError, match="upgrade_soap_state"):
+        endless.update(params, known, params)
+    _, state = endless.update(params, upgrade_soap_state(known, endless.init(params)), params)
+    chex.assert_trees_all_equal(averaged_params(state, params), params)
+    chex.assert_trees_all_equal(upgrade_soap_state(state, endless.init(params)), state)
 
 
 @pytest.mark.parametrize(("version", "name"), [pair for pair in NAMES if "soap" not in pair[1]])
@@ -30,11 +101,11 @@ def test_the_next_update_is_the_one_that_its_release_made(version, name):
     params = made["draw"](0)
     state = restored(version, name, optimizer.init(params))
     update, _ = optimizer.update(made["draw"](made["STEPS"] + 1), state, params, value=5.0)
-    expected = dict(np.load(ROOT / f"tests/format{version}/states/{name}-next-update.npz"))
+    expected = arrays(version, f"{name}-next-update")
     chex.assert_trees_all_close(update, expected, rtol=1e-3, atol=1e-6)
 
 
-@pytest.mark.parametrize(("version", "name"), [pair for pair in NAMES if "soap" in pair[1]])
+@pytest.mark.parametrize(("version", "name"), [(n, x) for n, x in NAMES if "soap" in x and n < 3])
 def test_an_upgraded_soap_state_keeps_its_moments_and_trains_on(version, name):
     made, stored = MADE[version], restored(version, name)
     optimizer, start = made["OPTIMIZERS"][name](0.1), made["draw"](0)

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 from nrmsprop_bench.errors import UserError, require
 
-FORMAT = 3
+FORMAT = 4
 
 
 @contextmanager

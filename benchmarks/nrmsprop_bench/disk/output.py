@@ -21,10 +21,11 @@ DIGESTS = "digests.json"
 STEP_SECONDS = "step_seconds.json"
 OPTIMIZERS = "optimizers.json"
 WEIGHTS = "trained_weights"
+FIELD = "field.json"
 JOURNAL = "optuna.log"
 LEASE_SECONDS = 30.0
 FIGURES = ("curves", "confusion", "rates", "errors", "features", "noise", "scaling")
-_RESULTS = ("runs", "trials", "checkpoints", "report.md", "patterns.json", "speed.json")
+_RESULTS = ("runs", "trials", "checkpoints", "report.md", "patterns.json", "speed.json", FIELD)
 _WRITTEN = (
     *_RESULTS,
     *(MANIFEST, DIGESTS, STEP_SECONDS, OPTIMIZERS, WEIGHTS, JOURNAL, "classes.md"),

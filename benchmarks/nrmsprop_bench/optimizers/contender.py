@@ -29,10 +29,7 @@ class Knobs(NamedTuple):
     rate: ArrayLike
     decay: ArrayLike
     steps: ArrayLike
-
-    @classmethod
-    def of(cls, config: RunConfig, steps: int) -> "Knobs":
-        return cls(config.learning_rate, config.weight_decay, steps)
+    epochs: ArrayLike = 1.0
 
 
 def arguments_of(form: str | None) -> dict[str, Any]:
@@ -62,7 +59,7 @@ class Contender:
         found = find(spec)
         self.name, self.first_rate, self.factory = name, found.rate, found.factory
         self.workload, self.custom, self._params = workload, custom, params
-        given = getattr(found.factory, "keywords", {})
+        given = found.given
         for argument in ("learning_rate", "weight_decay"):
             require(
                 argument not in given,
@@ -70,10 +67,11 @@ class Contender:
                 f"Pass it as --{argument.replace('_', '-')}.",
             )
         with blamed_on(f"Cannot use the optimizer {name}"):
-            parameters = inspect.signature(found.factory).parameters
-            self._takes = parameters.keys() - given.keys()
+            self._takes = inspect.signature(found.factory).parameters.keys() - given.keys()
             self.takes_decay = "weight_decay" in self._takes
-            self.schedules_itself = next(iter(parameters), None) == "steps"
+            self.schedules_itself = found.schedules_itself
+            is_endless = "steps" in given and given["steps"] is None
+            self.takes_epochs = "epochs" in self._takes and not is_endless
             takes_layout = workload.layout and "weight_dimension_numbers" in self._takes
             self.layout = workload.layout(params) if workload.layout and takes_layout else None
             made = self._made(Knobs(found.rate, 0.0, 1000), None)
@@ -120,13 +118,15 @@ class Contender:
         """What scales its updates under the schedule of that name, if anything does."""
         return self.custom if schedule == "custom" else schedules.FACTORS.get(schedule)
 
-    def ready(self, config: RunConfig, steps: int) -> optax.GradientTransformationExtraArgs:
+    def ready(self, config: RunConfig, knobs: Knobs) -> optax.GradientTransformationExtraArgs:
         """All that a run does to a gradient, as one transformation."""
         limit, factor = self.workload.clip_norm, self.factor(config.schedule)
         parts = [optax.clip_by_global_norm(limit)] if limit else []
-        parts.append(self.build(Knobs.of(config, steps), config.form))
+        parts.append(self.build(knobs, config.form))
         if factor:
-            parts.append(optax.scale_by_schedule(lambda step: factor(step, jnp.asarray(steps))))
+            parts.append(
+                optax.scale_by_schedule(lambda step: factor(step, jnp.asarray(knobs.steps)))
+            )
         return optax.chain(*parts)
 
     def in_form(self, form: str | None) -> Callable[..., Any]:
@@ -138,16 +138,21 @@ class Contender:
 
     def _made(self, knobs: Knobs, form: str | None) -> Any:
         arguments = {} if self.layout is None else {"weight_dimension_numbers": self.layout}
-        if self.schedules_itself:
-            return self.factory(knobs.steps, **arguments)
-        if self.takes_decay:
+        if self.takes_epochs and "epochs" not in arguments_of(form):
+            arguments["epochs"] = knobs.epochs
+        if self.takes_decay and not self.schedules_itself:
             arguments["weight_decay"] = knobs.decay
-        return self.in_form(form)(knobs.rate, **arguments)
+        return self.in_form(form)(*self.first_arguments(knobs), **arguments)
+
+    def first_arguments(self, knobs: Knobs) -> list[ArrayLike]:
+        """The rate, or the run's length unless that is set, as in `nrmsprop_auto(steps=None)`."""
+        return [knobs.steps] * ("steps" in self._takes) if self.schedules_itself else [knobs.rate]
 
     def constants(self, knobs: Knobs) -> Knobs | None:
         """The knobs that it reads, if they cannot be arguments of a compiled step."""
         if self._is_traceable:
             return None
+        knobs = knobs if self.takes_epochs else knobs._replace(epochs=1.0)
         return knobs if self.schedules_itself else knobs._replace(steps=0)
 
     @functools.cached_property

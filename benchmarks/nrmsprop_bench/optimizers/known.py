@@ -3,6 +3,7 @@
 import ast
 import dataclasses
 import functools
+import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +29,15 @@ class Optimizer:
     factory: Callable[..., optax.GradientTransformation]
     rate: float = 3e-3
     alternatives: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+
+    @property
+    def given(self) -> Mapping[str, Any]:
+        """The arguments that are already set."""
+        return getattr(self.factory, "keywords", {})
+
+    @property
+    def schedules_itself(self) -> bool:
+        return next(iter(inspect.signature(self.factory).parameters), None) == "steps"
 
 
 # Defaults that were chosen for long runs would handicap a rival in short ones.

@@ -6,13 +6,13 @@ import jax
 import optax
 from optax.contrib import MuonDimensionNumbers
 
-from nrmsprop_optax._layout import DimensionNumbers, of_leaves
+from nrmsprop_optax import plan_leaves
 
 
 def muon(
     learning_rate: float,
     weight_decay: float = 0.0,
-    weight_dimension_numbers: DimensionNumbers = None,
+    weight_dimension_numbers: Any = None,
     to_adamw: Any = False,
     **options: Any,
 ) -> optax.GradientTransformation:
@@ -24,7 +24,7 @@ def muon(
     def numbers(params: Any) -> Any:
         # Muon takes complex matrices too, so only the shapes count.
         shapes = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, "float32"), params)
-        layouts = of_leaves(shapes, weight_dimension_numbers)
+        layouts = [leaf.layout for leaf in plan_leaves(shapes, weight_dimension_numbers)]
         is_plain = jax.tree.leaves(jax.tree.broadcast(to_adamw, params))
         each = [
             MuonDimensionNumbers(*layout.axes[1:]) if layout and not plain else None

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from nrmsprop_optax._layout import DimensionNumbers, Layout, of_leaves
+from nrmsprop_optax import Layout, plan_leaves
 
 Sides = tuple[jax.Array | None, jax.Array | None]
 
@@ -28,7 +28,7 @@ def soap(
     weight_decay: float = 0.0,
     refresh_every: int = 10,
     max_side: int = 10_000,
-    weight_dimension_numbers: DimensionNumbers = None,
+    weight_dimension_numbers: Any = None,
 ) -> optax.GradientTransformation:
     """AdamW in the eigenbases of G Gᵀ and Gᵀ G. The first gradient only sets those up.
 
@@ -55,7 +55,7 @@ def soap(
         return direction, _Matrix(mu, nu, (rows, columns), old.bases)
 
     def init(params: Any) -> tuple[jax.Array, list[_Matrix]]:
-        layouts = of_leaves(params, weight_dimension_numbers)
+        layouts = [leaf.layout for leaf in plan_leaves(params, weight_dimension_numbers)]
         return jnp.zeros([], jnp.int32), [
             jax.vmap(init_matrix, (0, None))((layout or _one_row(leaf)).stack(leaf), bool(layout))
             for layout, leaf in zip(layouts, jax.tree.leaves(params), strict=True)
@@ -64,8 +64,8 @@ def soap(
     def update(grads: Any, state: Any, params: Any = None) -> Any:
         t, matrices = state[0], []
         leaves, structure = jax.tree.flatten(grads)
-        for index, layout in enumerate(of_leaves(grads, weight_dimension_numbers)):
-            view = layout or _one_row(leaves[index])
+        for index, own in enumerate(plan_leaves(grads, weight_dimension_numbers)):
+            view = own.layout or _one_row(leaves[index])
             step = jax.vmap(step_matrix, (None, 0, 0))
             direction, matrix = step(t, view.stack(leaves[index]), state[1][index])
             leaves[index] = view.unstack(direction).astype(leaves[index].dtype)

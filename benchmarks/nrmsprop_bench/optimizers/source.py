@@ -3,12 +3,12 @@
 import sys
 from typing import Any
 
-from nrmsprop_bench.optimizers.contender import OUTER_LAYERS, Contender, arguments_of
+from nrmsprop_bench.optimizers.contender import OUTER_LAYERS, Contender, Knobs, arguments_of
 from nrmsprop_bench.optimizers.schedules import warm_up_steps
 from nrmsprop_bench.records import RunConfig
 
 
-def code(contender: Contender, config: RunConfig, steps: int) -> str | None:
+def code(contender: Contender, config: RunConfig, knobs: Knobs) -> str | None:
     """It does what `contender.ready` does. A lambda or a user's own schedule has no such code."""
     factory = getattr(contender.factory, "func", contender.factory)
     fixed = getattr(contender.factory, "keywords", {})
@@ -23,10 +23,12 @@ def code(contender: Contender, config: RunConfig, steps: int) -> str | None:
         arguments["weight_dimension_numbers"] = "workload.layout(params)"
     if OUTER_LAYERS in (config.form or ""):
         arguments["to_adamw"] = "workload.outer_layers(params)"
-    first = f"{steps}" if contender.schedules_itself else f"{rate!r}"
-    listed = ", ".join([first, *(f"{name}={value}" for name, value in arguments.items())])
+    if contender.takes_epochs:
+        arguments.setdefault("epochs", repr(knobs.epochs))
+    first = map(repr, contender.first_arguments(knobs))
+    listed = ", ".join([*first, *(f"{name}={value}" for name, value in arguments.items())])
 
-    limit, schedule = contender.workload.clip_norm, _schedule(config.schedule, steps)
+    limit, schedule = contender.workload.clip_norm, _schedule(config.schedule, int(knobs.steps))
     parts = [
         limit and f"optax.clip_by_global_norm({float(limit)!r})",
         f"{module}.{factory.__name__}({listed})",

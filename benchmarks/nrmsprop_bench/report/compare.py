@@ -23,7 +23,7 @@ def read(folder: Path) -> list[RunRecord]:
     for run in runs:
         config = shared_config(runs)
         expected = config.untuned() if run.config.is_untuned else config
-        changed = records.differences(run.config.settings(), expected.settings())
+        changed = records.differences(run.config.settings("form"), expected.settings("form"))
         require(not changed, f"{folder} mixes settings: in {run.config.name}, {changed}.")
     return runs
 
@@ -66,7 +66,7 @@ def write(folder: Path) -> Table:
     config = shared_config(runs)
     document = Document(folder / "report.md", f"{config.model} on {config.dataset}")
     about = decision.described(folder)
-    if advice := decision.after_switching(runs, about):
+    if advice := decision.after_switching(runs, records.read_records(folder / "trials"), about):
         document.text(advice)
         console.say(advice)
     document.text(curves.workload(runs[0]))

@@ -31,7 +31,7 @@ def after_tuning(study: Tuned, about: Described) -> str:
         return "There is no decision, as no optimizer has finished a run on every seed."
     best = max(scores.keys() - {baseline} or scores, key=lambda name: (scores[name], name))
     if best == baseline or baseline not in scores:
-        score, cost = _score(study, best), _cost(study, about, best)
+        score, cost = _score(study, best), _cost(study.trials, about, best)
         return f"Use {best}, the best that finished: {score}. {cost}"
 
     verdict = study.verdict(best, baseline)
@@ -43,11 +43,13 @@ def after_tuning(study: Tuned, about: Described) -> str:
         advice = f"Use {best} if steps count, but {baseline} {doubt} faster by the clock"
     return (
         f"{advice}: {_scores(study, best, baseline)}. {_shares(best, baseline, steps, time)}"
-        f"{_cost(study, about, best)}"
+        f"{_cost(study.trials, about, best)}"
     )
 
 
-def after_switching(runs: Sequence[RunRecord], about: Described) -> str | None:
+def after_switching(
+    runs: Sequence[RunRecord], trials: Sequence[RunRecord], about: Described
+) -> str | None:
     """For a comparison of one optimizer with `nrmsprop_auto`."""
     groups = records.by_optimizer(runs)
     if len(groups) != 2 or CHALLENGER not in groups:
@@ -59,7 +61,7 @@ def after_switching(runs: Sequence[RunRecord], about: Described) -> str | None:
     if all(run.status == "finished" for run in runs):
         ours, theirs = (np.median([r.seconds for r in groups[n]]) for n in (CHALLENGER, present))
         text += f" A run of {CHALLENGER} takes {ours / theirs:.2f} times as long."
-    return f"{text} {_cost(study, about, CHALLENGER)}"
+    return f"{text} {_cost(trials, about, CHALLENGER)}"
 
 
 def _advice(challenger: str, baseline: str, verdict: str) -> str:
@@ -89,9 +91,12 @@ def _shares(ours: str, theirs: str, steps: Estimate | None, time: Estimate | Non
     return f"To reach the score of {theirs}, {ours} needs {steps} of its steps{and_time}. "
 
 
-def _cost(study: Tuned, about: Described, name: str) -> str:
-    count = len(study.trials_of(name))
-    search = f"its search cost {count} run{'s' * (count > 1)}" if count else "it needed no search"
+def _cost(trials: Sequence[RunRecord], about: Described, name: str) -> str:
+    own = records.by_optimizer(trials).get(name, [])
+    task = (
+        "choosing whether to give it epochs" if own and own[0].config.is_untuned else "its search"
+    )
+    search = f"{task} cost {len(own)} run{'s' * (len(own) > 1)}" if own else "it needed no search"
     if name not in about:
         return f"{search.capitalize()}."
     return f"Its state is {_size(about[name]['state_bytes'])}, and {search}."

@@ -1,5 +1,6 @@
 """The report of `tune`."""
 
+import dataclasses
 import itertools
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def write(folder: Path) -> Table:
     console.say(advice)
     seeds = sorted({run.config.seed for run in study.reruns})
     document.text(
-        f"{curves.workload(first)} Each optimizer that has trials had the same search and budget, "
+        f"{curves.workload(first)} Each optimizer with a rate had the same search and budget, "
         "on validation data. "
         f"The winners were rerun on seeds {', '.join(map(str, seeds)) or '(none yet)'}."
     )
@@ -104,9 +105,9 @@ def write(folder: Path) -> Table:
         document.table(schedules(study))
         _draw_progress(document, study)
     decision.add_sections(document, study.trials + study.reruns, about)
-    if study.trials:
+    if searched := [trial for trial in study.trials if not trial.config.is_untuned]:
         document.heading("Trials")
-        _draw_trials(document, study)
+        _draw_trials(document, dataclasses.replace(study, trials=searched))
     document.save()
     return table
 

@@ -119,7 +119,8 @@ class Tuned:
 
     def open_sides(self, optimizer: str) -> list[str]:
         winner, trials = self.winners[optimizer].config, self.trials_of(optimizer)
-        return search.open_sides(winner, trials, self.hold_decay) if trials else []
+        is_searched = trials and not winner.is_untuned
+        return search.open_sides(winner, trials, self.hold_decay) if is_searched else []
 
     def reruns_of(self, optimizer: str) -> list[RunRecord]:
         """Those of today's winner, at every length."""

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -13,7 +14,8 @@ from nrmsprop_bench.errors import look_up, require, require_count, require_disti
 from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.optimizers import Contender, Knobs, schedules
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
-from nrmsprop_bench.splits import content_digest
+from nrmsprop_bench.splits import OnDemand, content_digest
+from nrmsprop_bench.studies import epochs as epochs_choice
 from nrmsprop_bench.training import digests, finite, hosts
 from nrmsprop_bench.training.batches import Batches
 from nrmsprop_bench.training.model import Model
@@ -110,17 +112,31 @@ class Bench:
             finite.require_finite(self.model, self.splits, self.base.batch_size)
         return record
 
-    def total_steps(self, config: RunConfig) -> int:
-        return Batches.of(config, self.splits["train"], len(self.devices)).steps_of(config)
+    @functools.cached_property
+    def _trial_splits(self) -> Mapping[str, OnDemand] | None:
+        return epochs_choice.with_validation(self.model, self.splits)
+
+    def _splits(self, config: RunConfig) -> Mapping[str, OnDemand]:
+        return (config.is_trial and self._trial_splits) or self.splits
+
+    def knobs(self, config: RunConfig) -> Knobs:
+        train = self._splits(config)["train"]
+        return Batches.of(config, train, len(self.devices)).knobs_of(config)
+
+    def epochs_trials(self, config: RunConfig) -> list[RunConfig]:
+        """The runs that say whether its optimizer should be given `epochs`, if that is in doubt."""
+        passes = float(self.knobs(config).epochs)
+        wanted = epochs_choice.trials(self.contenders[config.optimizer], config, passes)
+        return wanted if wanted and self._trial_splits else []
 
     def run(self, config: RunConfig) -> Run:
         """Runs of one optimizer share their compiled steps, if it takes traced numbers."""
         contender = self.contenders[config.optimizer]
-        constants = contender.constants(Knobs.of(config, self.total_steps(config)))
+        constants = contender.constants(self.knobs(config))
         key = (config.optimizer, config.schedule, config.form, constants)
         if key not in self._steps:
             self._steps[key] = Steps(self.model, contender, self.devices, self._frozen, *key[1:])
-        return Run(config, self._steps[key], self.splits, self._figures)
+        return Run(config, self._steps[key], self._splits(config), self._figures)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from nrmsprop_bench import console, report
+from nrmsprop_bench import console, report, search
 from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import require_non_negative, require_positive, require_seeds
 from nrmsprop_bench.optimizers import schedules
@@ -34,6 +34,7 @@ def compare(
     score_every: int | None = None,
     on_score: OnScore | None = None,
     keep_weights: bool = False,
+    choose_epochs: bool = False,
     devices: int | None = None,
     out: str | Path | None = None,
 ) -> Study:
@@ -58,6 +59,10 @@ def compare(
         on_score: Called with the run's config and a dict of numbers at each scoring.
         keep_weights: Whether to store the trained weights, for `Study.weights`. A run that is
             done without them is trained again.
+        choose_epochs: An optimizer whose function takes `epochs` gets the run's passes over the
+            data. With this, one that schedules itself is first tried with and without them, from
+            two passes on. If there is no validation split, a tenth of the data serves in those
+            two runs.
         devices: How many to use on each host. By default all.
         out: The folder for the results. By default one under `results/`.
 
@@ -97,8 +102,7 @@ def compare(
         leader = _Leader(stack, folder, digests, keep_weights)
         hosts.on_leader(functools.partial(leader.claim, base))
 
-        results = []
-        for config in configs:
+        def result(config: RunConfig) -> RunRecord:
             record, checkpoint = hosts.on_leader(functools.partial(leader.find, config))
             if record is None:
                 run = bench.run(config)
@@ -106,14 +110,24 @@ def compare(
                     if on_score and hosts.is_leader():
                         on_score(config, scores)
                 record = bench.record(run, digests)
-                weights = run.weights() if keep_weights and record.status == "finished" else None
+                weights = run.weights() if leader.keeps(record) else None
                 record = hosts.on_leader(functools.partial(leader.add, record, weights))
             else:
                 console.say(f"{config.optimizer} seed {config.seed}: already done")
-            results.append(record)
+            done: RunRecord = record
+            return done
+
+        # Runs that are already there have settled their optimizer's form.
+        forms, trials = hosts.on_leader(leader.forms), []
+        for name in bench.contenders if choose_epochs else ():
+            wanted = [] if name in forms else bench.epochs_trials(bench.config(base, name))
+            trials += map(result, wanted)
+        forms |= {name: best.config.form for name, best in search.winners(trials).items()}
+        configs = [dataclasses.replace(each, form=forms.get(each.optimizer)) for each in configs]
+        results = list(map(result, configs))
         chosen = {config.optimizer: config for config in configs}
         hosts.on_leader(functools.partial(leader.finish, list(map(bench.run, chosen.values()))))
-    return Study(folder, results, [], bench, chosen)
+    return Study(folder, results, trials, bench, chosen)
 
 
 @dataclasses.dataclass
@@ -129,10 +143,17 @@ class _Leader:
         self.stack.enter_context(output.claimed(self.folder, "compare", base.settings()))
         self.store = Store(self.folder, self.digests)
 
+    def forms(self) -> dict[str, str | None]:
+        configs = (*self.store.finished, *self.store.unfinished)
+        return {config.optimizer: config.form for config in configs if not config.is_trial}
+
+    def keeps(self, record: RunRecord) -> bool:
+        return self.keep_weights and record.status == "finished" and not record.config.is_trial
+
     def find(self, config: RunConfig) -> tuple[RunRecord | None, Path]:
         self.store.require_free(config)
         record = self.store.finished.get(config)
-        is_due = record and self.keep_weights and lacks_weights(self.folder, record)
+        is_due = record and self.keeps(record) and lacks_weights(self.folder, record)
         return None if is_due else record, self.store.checkpoint(config)
 
     def add(self, record: RunRecord, weights: list[Any] | None) -> RunRecord:

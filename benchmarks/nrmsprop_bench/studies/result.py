@@ -19,8 +19,7 @@ from nrmsprop_bench.studies.bench import Bench, prepared
 from nrmsprop_bench.training.model import Variables
 from nrmsprop_bench.training.packing import Packing
 from nrmsprop_bench.training.run import Run
-from nrmsprop_optax import NRMSPropSoapState
-from nrmsprop_optax._describe import state_bytes, treatments
+from nrmsprop_optax import leaf_treatments
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ class Study:
     Attributes:
         folder: Where the records and `report.md` are.
         records: The runs that were asked for. For `tune`, the winners' full-length reruns.
-        trials: The trials of `tune`.
+        trials: The runs that were scored on validation data, to choose the settings.
     """
 
     folder: Path
@@ -42,7 +41,7 @@ class Study:
     def optimizer(self, name: str) -> optax.GradientTransformationExtraArgs:
         """The optimizer at its winning settings, with its clipping, decay and schedule."""
         config = look_up("optimizer", name, self._chosen)
-        return self._bench.contenders[name].ready(config, self._bench.total_steps(config))
+        return self._bench.contenders[name].ready(config, self._bench.knobs(config))
 
     def weights(self, name: str, seed: int | None = None) -> Any:
         """Its trained parameters, as `init` gives them, if the study had `keep_weights=True`.
@@ -87,11 +86,9 @@ def describe(folder: Path, runs: Sequence[Run]) -> None:
     described = decision.described(folder)
     for run in runs:
         state = run.steps.packing.tree_of(run.steps.shapes).optimizer
-        nodes = jax.tree.leaves(state, is_leaf=lambda x: isinstance(x, NRMSPropSoapState))
-        ours = [node for node in nodes if isinstance(node, NRMSPropSoapState)]
         described[run.config.optimizer] = {
-            "code": source.code(run.steps.contender, run.config, run.total_steps),
-            "state_bytes": state_bytes(state),
-            "leaves": [row for node in ours for row in treatments(node)],
+            "code": source.code(run.steps.contender, run.config, run.settings),
+            "state_bytes": sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(state)),
+            "leaves": leaf_treatments(state),
         }
     files.write_json(folder / output.OPTIMIZERS, {"optimizers": described})

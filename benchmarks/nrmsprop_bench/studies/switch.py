@@ -13,7 +13,8 @@ from nrmsprop_bench.workload import Workload
 def switch(workload: Workload, optimizer: Spec, *, learning_rate: float, **settings: Any) -> Study:
     """Runs your present optimizer at your settings beside `nrmsprop_auto`, on paired seeds.
 
-    Nothing is searched. The report opens with the answer.
+    Nothing is searched, but where the data repeats, two runs on validation data first choose
+    whether ours is given `epochs`. The report opens with the answer.
 
     Args:
         workload: The model, its loss and its data.
@@ -24,4 +25,4 @@ def switch(workload: Workload, optimizer: Spec, *, learning_rate: float, **setti
     require(optimizer != CHALLENGER, f"Name the optimizer to set against {CHALLENGER}.")
     name = optimizer if isinstance(optimizer, str) else "yours"
     both = {name: optimizer, CHALLENGER: CHALLENGER}
-    return compare(workload, both, learning_rate=learning_rate, **settings)
+    return compare(workload, both, learning_rate=learning_rate, choose_epochs=True, **settings)

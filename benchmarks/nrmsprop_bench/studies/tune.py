@@ -23,13 +23,13 @@ from nrmsprop_bench.optimizers import schedules
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord
 from nrmsprop_bench.studies import storage as storages
 from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, Search, prepared
+from nrmsprop_bench.studies.epochs import TRIAL_SEED
 from nrmsprop_bench.studies.result import Study, describe, lacks_weights, save_weights
 from nrmsprop_bench.studies.store import Store
 from nrmsprop_bench.studies.trial_queue import TrialQueue
 from nrmsprop_bench.timing import steps as step_times
 from nrmsprop_bench.workload import SPLITS, Workload
 
-TRIAL_SEED = 2**31 - 1
 TRIALS = 24
 
 
@@ -60,7 +60,7 @@ def tune(
 
     Call it again to resume, or with more `trials` to search on. The other arguments are those of
     `compare`. The first optimizer is the report's baseline. One that schedules itself is not
-    searched: it has one run for each seed and length.
+    searched, but if it takes `epochs` and the data repeats, it is tried with and without them.
 
     Args:
         trials: The most trials for each optimizer. By default 24, or what `out` was last given.
@@ -193,13 +193,17 @@ class Plan:
         begun = {config.optimizer: config for config in store.unfinished if config.is_trial}
         searching = {}
         for name, contender in self.bench.contenders.items():
+            if contender.schedules_itself:
+                wanted = self.bench.epochs_trials(self.bench.config(self.base, name))
+                searching |= {name: c for c in reversed(wanted) if c not in store.finished}
+                continue
             rate, own = float(self.first_rate or contender.first_rate), trials.get(name, [])
             first = dataclasses.replace(self.base, optimizer=name, learning_rate=rate)
             changes = [*[search.LINEAR] * (not self.limits.hold_schedule), *contender.changes]
             trial = begun.get(name) or search.next_trial(
                 first, own, changes, self.limits.hold_decay
             )
-            if trial and self.limits.allow_more_than(own) and not contender.schedules_itself:
+            if trial and self.limits.allow_more_than(own):
                 searching[name] = trial
         final = [each for each in self.winners(store.finished) if each.optimizer not in searching]
         return [*searching.values(), *(c for c in self.reruns(final) if c not in store.finished)]

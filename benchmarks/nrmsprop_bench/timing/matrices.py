@@ -52,7 +52,7 @@ def optimizers(shapes: Shapes) -> dict[str, optax.GradientTransformation]:
 
 
 def _aged(path: tuple[Any, ...], leaf: jax.Array) -> jax.Array:
-    return leaf + _PAST_THE_START if path[-1] == jax.tree_util.GetAttrKey("count") else leaf
+    return leaf + _PAST_THE_START if getattr(path[-1], "name", "") in ("count", "age") else leaf
 
 
 def measure(shapes: Shapes, rounds: int, sharding: Any = None) -> dict[str, Any]:

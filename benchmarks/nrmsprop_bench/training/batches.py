@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from nrmsprop_bench.optimizers import Knobs
 from nrmsprop_bench.records import RunConfig
 from nrmsprop_bench.splits import OnDemand, Rows
 
@@ -35,6 +36,10 @@ class Batches:
 
     def steps_of(self, config: RunConfig) -> int:
         return config.steps or config.length * self.per_epoch
+
+    def knobs_of(self, config: RunConfig) -> Knobs:
+        steps = self.steps_of(config)
+        return Knobs(config.learning_rate, config.weight_decay, steps, steps / self.per_epoch)
 
     @property
     def per_epoch(self) -> int:

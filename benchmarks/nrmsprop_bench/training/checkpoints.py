@@ -16,7 +16,6 @@ from nrmsprop_bench.errors import UserError, blamed_on, require
 from nrmsprop_bench.records import RunConfig, Scores
 from nrmsprop_bench.training.packing import Packing
 from nrmsprop_optax import upgrade_soap_state
-from nrmsprop_optax._layout import DimensionNumbers
 
 
 def _manager(folder: Path) -> Any:
@@ -76,7 +75,7 @@ def restore(
     packing: Packing,
     initial: list[Any],
     steps_per_epoch: int,
-    layout: DimensionNumbers = None,
+    layout: Any = None,
 ) -> tuple[list[Any], list[Scores]]:
     """The arrays and the scorings so far: `initial` and none, if nothing was saved.
 
@@ -96,7 +95,7 @@ def restore(
         else:
             history = progress["epochs"]
             stored = dict(zip(progress["paths"], saved.state, strict=True))
-            if saved.progress["format"] == 2:
+            if saved.progress["format"] < files.FORMAT:
                 state = upgrade_soap_state(stored, packing.tree_of(initial), layout)
                 stored = dict(zip(packing.paths, jax.tree.leaves(state), strict=True))
             arrays = [

@@ -15,7 +15,6 @@ from nrmsprop_bench import console
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.machine import environment
 from nrmsprop_bench.machine.memory import require_memory
-from nrmsprop_bench.optimizers import Knobs
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
 from nrmsprop_bench.splits import OnDemand
 from nrmsprop_bench.training import checkpoints, hosts, scoring
@@ -47,8 +46,8 @@ class Run:
         self.total_steps = self.batches.steps_of(config)
         require(self.total_steps <= _MOST_STEPS, f"A run can have {_MOST_STEPS:,} steps at most.")
         self._interval = config.score_every or self.batches.per_epoch
-        self._knobs = Knobs.of(config, self.total_steps)
-        self.knobs = steps.replicate(self._knobs)
+        self.settings = self.batches.knobs_of(config)
+        self.knobs = steps.replicate(self.settings)
         self.label = f"{config.optimizer} seed {config.seed}"
         self.history: list[Scores] = []
         self._confusion: list[list[int]] | None = None
@@ -119,7 +118,7 @@ class Run:
         )
 
     def initial_state(self) -> Arrays:
-        arrays = self.steps.initial_state(np.uint32(self.config.seed), self._knobs)
+        arrays = self.steps.initial_state(np.uint32(self.config.seed), self.settings)
         return list(jax.device_get(arrays))
 
     def zero_totals(self) -> Any:

@@ -13,6 +13,7 @@ from nrmsprop_bench.training.batches import Batch
 from nrmsprop_bench.training.model import Model, Variables
 from nrmsprop_bench.training.packing import Packing
 from nrmsprop_bench.workload import DEVICE_AXIS
+from nrmsprop_optax import averaged_params
 
 Arrays = list[Any]
 """A packed `TrainState`."""
@@ -32,8 +33,8 @@ class TrainState(NamedTuple):
         return Variables(self.params, self.fixed, self.model_state, frozen)
 
     def scored(self, frozen: Any) -> Variables:
-        """A schedule-free optimizer trains at one point, and gives its result at another."""
-        params, kind = self.params, optax.contrib.ScheduleFreeState
+        """An optimizer with no schedule trains at one point, and gives its result at another."""
+        params, kind = averaged_params(self.optimizer, self.params), optax.contrib.ScheduleFreeState
         for node in jax.tree.leaves(self.optimizer, is_leaf=lambda node: isinstance(node, kind)):
             if isinstance(node, kind):
                 params = optax.contrib.schedule_free_eval_params(node, params)

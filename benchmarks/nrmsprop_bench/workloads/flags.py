@@ -16,11 +16,12 @@ from nrmsprop_bench.workloads.language import workload as language
 @dataclass(frozen=True)
 class WorkloadFlags:
     workload: str | None = None
-    """mlp, autoencoder, cnn, resnet, characters, words, physics, physics64, large_batch, adapters
-    or fine_tune, or module:function for a function that returns a Workload. It replaces --dataset
+    """mlp, autoencoder, cnn, resnet, characters, words, physics, physics64, large_batch, adapters,
+    fine_tune, encoder, mlp_20_passes, characters_20_passes, cnn_30_passes, encoder_4_passes or
+    long_run, or module:function for a function that returns a Workload. It replaces --dataset
     and --model."""
     weights: Path | None = None
-    """A copy of the model that adapters or fine_tune would download from Hugging Face."""
+    """A copy of the model that a pretrained workload would download from Hugging Face."""
     dataset: str | None = None
     """digits (the default), fashion_mnist, cifar10, tiny_imagenet, tfds:NAME, or a folder of class
     folders. A run has 30 epochs on digits, and 10 on the others. For a gpt, shakespeare (the
@@ -46,7 +47,7 @@ class WorkloadFlags:
         if self.workload in named.PRETRAINED:
             self._allow_only("--workload", "workload", "data_dir", "weights")
             return named.PRETRAINED[self.workload](self.data_dir, self.weights)
-        require(not self.weights, f"--weights goes with {' and '.join(named.PRETRAINED)} only.")
+        require(not self.weights, f"--weights goes with {', '.join(named.PRETRAINED)} only.")
         if self.workload is not None:
             self._allow_only("--workload", "workload", *["data_dir"] * (":" not in self.workload))
             return self._by_name(self.workload)

@@ -17,7 +17,7 @@ from nrmsprop_bench.disk import text_files
 from nrmsprop_bench.errors import UserError, require
 from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.splits import OnDemand
-from nrmsprop_bench.workload import Workload
+from nrmsprop_bench.workload import Outputs, Workload
 from nrmsprop_bench.workloads import locate
 from nrmsprop_bench.workloads.language import gpt
 
@@ -71,28 +71,38 @@ def load(
         offset = jax.random.randint(key, (), 0, context)
         return jax.lax.dynamic_slice_in_dim(window, offset, context + 1)
 
-    def loss(params: Any, batch: jax.Array, key: jax.Array | None) -> jax.Array:
-        logits = network.apply({"params": params}, batch[:, :-1])
-        losses: jax.Array = optax.softmax_cross_entropy_with_integer_labels(logits, batch[:, 1:])
-        return losses.mean(axis=1)
-
-    return Workload(
-        init=lambda key: network.init(key, jnp.zeros((1, context), int))["params"],
-        loss=loss,
+    return of_network(
+        network,
         train=windows(0, train_end, 2 * context),
         validation=windows(train_end, test_start, context + 1) if validate else None,
         test=windows(test_start, len(ids), context + 1),
-        metric=Metric("loss", "nats", lowest=0),
         augment=at_any_offset,
-        layout=gpt.layout,
-        outer_layers=gpt.embeddings,
-        clip_norm=1.0,
         steps=2000,
         batch_size=12,
         dataset=dataset if dataset == "shakespeare" else path.stem,
         model=model,
         options={"tokens": tokens, "bf16": bf16},
         data_digest=hashlib.sha256(ids.data).hexdigest()[:16],
+    )
+
+
+def of_network(network: gpt.GPT, **fields: Any) -> Workload:
+    """An example is a context and one more token."""
+
+    def loss(params: Any, batch: jax.Array, key: jax.Array | None) -> Outputs:
+        logits: Any = network.apply({"params": params}, batch[:, :-1])
+        losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch[:, 1:])
+        is_right = logits.argmax(-1) == batch[:, 1:]
+        return Outputs(losses.mean(axis=1), {"accuracy": is_right.mean(axis=1)})
+
+    return Workload(
+        init=lambda key: network.init(key, jnp.zeros((1, network.context), int))["params"],
+        loss=loss,
+        metric=Metric("loss", "nats", lowest=0),
+        layout=gpt.layout,
+        outer_layers=gpt.embeddings,
+        clip_norm=1.0,
+        **fields,
     )
 
 

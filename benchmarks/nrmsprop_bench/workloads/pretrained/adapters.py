@@ -75,9 +75,7 @@ def load(data_dir: Path | None = None, folder: Path | None = None) -> Workload:
     """The softmax is over the tokens that the text holds, which makes a step half as costly."""
     stored, digest = pretrained.load(MODEL, folder)
     weights = {name.removeprefix("transformer."): array for name, array in stored.items()}
-    path = pretrained.file(MODEL, "tokenizer.json", folder)
-    with blamed_on(f"Cannot read {path}"):
-        tokenizer = pretrained.imported("tokenizers").Tokenizer.from_file(str(path))
+    tokenizer = pretrained.tokenizer(MODEL, folder)
     text = language.read(language.shakespeare(data_dir))
     vocabulary, ids = np.unique(tokenizer.encode(text).ids, return_inverse=True)
     with blamed_on("The pretrained weights do not fit the model"):

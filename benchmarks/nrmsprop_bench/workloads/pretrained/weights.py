@@ -42,6 +42,12 @@ def load(model: str, folder: Path | None) -> tuple[Weights, bytes]:
     return {name: np.asarray(array, np.float32) for name, array in arrays.items()}, digest
 
 
+def tokenizer(model: str, folder: Path | None) -> Any:
+    path = file(model, "tokenizer.json", folder)
+    with blamed_on(f"Cannot read {path}"):
+        return imported("tokenizers").Tokenizer.from_file(str(path))
+
+
 def computed_once(
     layers: Callable[[Weights, Any], jax.Array], weights: Weights, inputs: np.ndarray
 ) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Opening the states that earlier releases stored."""

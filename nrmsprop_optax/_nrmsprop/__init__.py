@@ -1,0 +1,1 @@
+"""NRMSProp, which treats each weight on its own."""

@@ -1,0 +1,75 @@
+"""One step of the QR power iteration, for the bases of all sides at once."""
+
+import functools
+from typing import Any, NoReturn
+
+import jax
+import jax.numpy as jnp
+
+from nrmsprop_optax._batches import in_batches
+from nrmsprop_optax._soap import side as sides
+from nrmsprop_optax._soap.matrix import MatrixState
+from nrmsprop_optax._soap.side import Side
+
+_SHIFT = 1e-5
+_CHOLESKY_PASSES = 4
+
+
+def refreshed(states: list[MatrixState]) -> list[MatrixState]:
+    """Each state is that of a stack of matrices."""
+    stacks = [side for state in states for side in (state.rows, state.columns)]
+    bases = _orthonormalised([jax.vmap(_powered)(stack) for stack in stacks])
+    moved = map(jax.vmap(_moved), stacks, bases)
+    return [state._replace(rows=next(moved), columns=next(moved)) for state in states]
+
+
+@jax.jit
+def _powered(side: Side) -> jax.Array:
+    """C P. A shift keeps the directions that no gradient has touched, which noise would replace."""
+    trace = jnp.maximum(len(side.basis) * side.level, jnp.finfo(side.level.dtype).tiny)
+    return side.image * (1 / trace) + _SHIFT * side.basis
+
+
+@jax.jit
+def _moved(side: Side, basis: jax.Array) -> Side:
+    cosines = sides.product(side.basis.T, basis)
+    return side._replace(basis=basis, image=sides.product(side.image, cosines))
+
+
+@jax.custom_jvp
+def _orthonormalised(stacks: list[jax.Array]) -> list[jax.Array]:
+    """The Q of each QR decomposition, by Cholesky QR.
+
+    It is all products, so a sharded side stays sharded, but for factorisations of k × k. Those of
+    all leaves are one call for each k.
+    """
+
+    def one_pass(_: jax.Array, stacks: list[jax.Array]) -> list[jax.Array]:
+        grams = [sides.exact_product(x.mT, x) for x in stacks]
+        factors = in_batches(functools.partial(jax.tree.map, _inverse_factor), grams)
+        return list(map(sides.exact_product, stacks, factors))
+
+    result: list[jax.Array] = jax.lax.fori_loop(0, _CHOLESKY_PASSES, one_pass, stacks)
+    return result
+
+
+def _inverse_factor(grams: jax.Array) -> jax.Array:
+    """U⁻¹, for a Gram matrix of about Uᵀ U."""
+    kept = grams.shape[-1]
+    identity = jnp.eye(kept, dtype=grams.dtype)
+    # The shift keeps a pass from breaking down, and lets it lift the least singular value a
+    # hundredfold.
+    shift = 4 * kept * jnp.finfo(grams.dtype).eps
+    shifted = grams * (1 + shift * identity) / (1 + shift)
+    lower = jax.lax.linalg.cholesky(shifted, symmetrize_input=False)
+    identities = jnp.broadcast_to(identity, grams.shape)
+    return jax.lax.linalg.triangular_solve(lower, identities, left_side=True, lower=True).mT
+
+
+@_orthonormalised.defjvp
+def _refuse_derivative(primals: Any, tangents: Any) -> NoReturn:
+    raise NotImplementedError(
+        "nrmsprop_soap cannot be differentiated with respect to its gradients: eigenvectors have "
+        "no derivative where eigenvalues repeat. Use nrmsprop, or apply jax.lax.stop_gradient "
+        "to the gradients."
+    )

@@ -1,0 +1,40 @@
+"""Folders that format 3's release wrote open under their default names, report and resume."""
+
+from pathlib import Path
+
+import pytest
+
+import formats
+from command import copied_results, figures, record
+from nrmsprop_bench import records, switch, tune
+
+FIXTURES, MADE = formats.fixtures(3), formats.MADE[3]
+KILLED = Path("results/data-model-5e66e6bf")
+TUNED = Path("results/tune-data-model-803ef251")
+
+
+@pytest.fixture(autouse=True)
+def stored(private_folders):
+    yield from copied_results(FIXTURES)
+
+
+def test_killed_runs_end_as_the_unbroken_ones_did(capsys):
+    study = switch(MADE["workload"](), "nrmsprop_soap", **MADE["KILLED"])
+    assert capsys.readouterr().out.count("resuming after step 20") == 2
+    assert not study.trials
+    for name, tolerance in {"nrmsprop_soap-seed0": 1e-3, "nrmsprop_auto-seed0": 0.1}.items():
+        resumed, unbroken = (
+            figures(record(each, name)) for each in (KILLED, FIXTURES / "unbroken")
+        )
+        assert resumed == [pytest.approx(each, rel=tolerance) for each in unbroken]
+
+
+def test_a_tuning_study_keeps_its_runs_and_its_weights(capsys):
+    study = tune(MADE["workload"](), ["nadamw"], keep_weights=True, **MADE["TUNED"])
+    assert "train loss" not in capsys.readouterr().out
+    assert study.folder == TUNED
+    assert {r.config for r in study.trials} == {
+        r.config for r in records.read_records(TUNED / "trials")
+    }
+    assert study.weights("nadamw")["head"].any()
+    assert "nrmsprop_auto" in (TUNED / "report.md").read_text("utf-8")
