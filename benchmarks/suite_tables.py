@@ -8,13 +8,13 @@ import numpy as np
 from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.report.statistics import MISSING
 from nrmsprop_bench.report.tuned import Estimate, Tuned
-from nrmsprop_bench.workloads.named import PRETRAINED, SUITE
+from nrmsprop_bench.workloads.named import MANY_PASSES, PRETRAINED, SUITE
 
 AUTO, TUNED, PLAIN = "nrmsprop_auto", "nrmsprop_soap", "nrmspropw"
 # A whole basis for the cnn's side of 4,096 would take most of the suite's time.
 PLAIN_SOAP = "soap(max_side=1024)"
 UNTUNED = {"Prodigy": "prodigy", "Schedule-free AdamW": "schedule_free_adamw"}
-WORKLOADS = (*SUITE, *PRETRAINED)
+WORKLOADS = (*SUITE, *(name for name in PRETRAINED if name not in MANY_PASSES))
 HELD_OUT = ("cnn", "resnet", "large_batch", "fine_tune")
 
 

@@ -13,6 +13,7 @@ from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import require
 from nrmsprop_bench.field.study import Field
 from nrmsprop_bench.patterns.study import Patterns
+from nrmsprop_bench.studies.h100 import H100
 from nrmsprop_bench.studies.speed import Speed
 
 
@@ -38,6 +39,7 @@ _COMMANDS: dict[str, Any] = {
     "field": Field,
     "patterns": Patterns,
     "speed": Speed,
+    "h100": H100,
     "report": Report,
 }
 

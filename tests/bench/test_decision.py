@@ -18,7 +18,7 @@ from command import run
 from nrmsprop_bench import Outputs, UserError, compare, records, switch, tune
 from nrmsprop_bench.report import decision
 from nrmsprop_bench.report.tuned import Tuned
-from nrmsprop_optax import nrmsprop_auto
+from nrmsprop_optax import averaged_params, nrmsprop_auto
 
 JOB = {"seeds": (0, 1, 2), "devices": 1, "out": "out"}
 
@@ -116,6 +116,53 @@ def test_an_optimizer_that_schedules_itself_gets_each_length_and_nothing_else():
         chex.assert_trees_all_close(each.weights("own"), expected, atol=2e-4)
 
 
+def test_the_form_with_no_end_is_scored_at_its_averaged_weights_and_their_statistics():
+    def loss(params, batch, key, seen):
+        return Outputs(network().loss(params, batch, key), state=seen)
+
+    workload = network(
+        loss=loss, init_state=lambda _: jnp.zeros(3), settle=lambda params, *_: params["head"]
+    )
+    name, job = "nrmsprop_auto(steps=None)", {**JOB, "seeds": [0], "keep_weights": True}
+    study = compare(workload, [name], choose_epochs=True, **job)
+    assert not study.trials
+    params = workload.init(None)
+    state, update = study.optimizer(name).init(params), jax.jit(study.optimizer(name).update)
+    gradient = jax.jit(jax.grad(lambda p: network().loss(p, workload.train, None).mean()))
+    for _ in range(workload.steps):
+        updates, state = update(gradient(params), state, params)
+        params = optax.apply_updates(params, updates)
+    averaged = averaged_params(state, params)
+    assert abs(averaged["head"] - params["head"]).max() > 0.01
+    chex.assert_trees_all_close(study.weights(name), averaged, atol=1e-3)
+    np.testing.assert_allclose(study.model_state(name), averaged["head"], atol=1e-3)
+
+
+@pytest.mark.parametrize(("helps", "form"), [(True, None), (False, "epochs=None")])
+@pytest.mark.parametrize("has_validation", [True, False])
+def test_where_the_data_repeats_two_runs_choose_whether_to_give_epochs(helps, form, has_validation):
+    seen = set()
+
+    def own(steps, epochs=1):
+        seen.add(epochs and float(epochs))
+        return optax.sgd(0.05 if helps == (epochs is not None) else 1e-4)
+
+    workload = toy.line(batch_size=10, **({} if has_validation else {"validation": None}))
+    job = {**JOB, "seeds": [0]}
+    if has_validation:
+        study = tune(workload, [own], short=[], **job)
+    else:
+        study = compare(workload, [own], choose_epochs=True, **job)
+        assert [run.examples for run in study.trials] == [{"train": 90, "validation": 10}] * 2
+    (record,) = study.records
+    assert (len(study.trials), record.config.form, record.examples["train"]) == (2, form, 100)
+    assert record.final_score("test") < 0.1
+    assert {None, 4.0} <= seen
+    assert not compare(
+        workload, [own], steps=19, choose_epochs=True, **job | {"out": "once"}
+    ).trials
+
+
 def test_a_schedule_free_optimizer_is_scored_at_its_averaged_weights():
     def fast(steps):
         return optax.contrib.schedule_free_sgd(0.1)
@@ -183,7 +230,9 @@ def test_switch_answers_from_one_run_a_seed(rate, advice):
     workload = toy.line(steps=60 if rate < 0.1 else 12)
     study = switch(workload, "sgd(momentum=0)", learning_rate=rate, **JOB)
     assert len(study.records) == 6
-    assert decision.after_switching(study.records, {}).startswith(advice)
+    assert len(study.trials) == 2
+    assert "epochs cost 2 runs" in Path("out/report.md").read_text("utf-8")
+    assert decision.after_switching(study.records, study.trials, {}).startswith(advice)
     assert Path("out/report.md").read_text("utf-8").split("\n\n")[1].startswith(advice)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import math
 import re
 import runpy
 import shlex
@@ -21,6 +22,7 @@ import toy
 from nrmsprop_bench import cli, optimizers, records
 from nrmsprop_bench.commands import Compare, Switch, Training, Tune
 from nrmsprop_bench.disk import files
+from nrmsprop_bench.field.study import Field
 from nrmsprop_bench.machine.cluster import Cluster
 from nrmsprop_bench.patterns.report import results_of
 from nrmsprop_bench.patterns.study import Patterns
@@ -54,6 +56,7 @@ SHRUNK = {
     Switch: TINY_JOB,
     Tune: {**TINY_JOB, "trials": 1},
     Patterns: {"epochs": 2, "seeds": (0,)},
+    Field: {"jobs": ("cliff",), "seeds": 2},
     Speed: {"parameters": 4000, "leaves": 2, "rounds": 1, "updates_only": True},
 }
 
@@ -120,6 +123,9 @@ def test_a_command_gives_the_right_result_at_a_tiny_size(line):
     report = Path("out/report.md").read_text("utf-8")
     if isinstance(command, Speed):
         assert re.search(r"\| rprop \|[^|]+\|[^|]+\| 5\.0 \|", report)  # Bytes of state a weight.
+    elif isinstance(command, Field):
+        least = f"{0.2 + math.log(5) / 5:.4g}"  # Of exp(5 x) − x.
+        assert f"| cliff | {least} | {least} | 0.01 | {least} |" in report
     elif isinstance(command, Patterns):
         study = files.read_json(Path("out/patterns.json"))
         for result in results_of(study, study["results"][0]["set"]):

@@ -13,7 +13,7 @@ from safetensors.numpy import save_file
 from command import run
 from nrmsprop_bench import UserError, compare
 from nrmsprop_bench.workloads.images import digits, sets
-from nrmsprop_bench.workloads.pretrained import adapters, resnet18
+from nrmsprop_bench.workloads.pretrained import adapters, encoder, resnet18
 
 RNG = np.random.default_rng(0)
 
@@ -93,6 +93,40 @@ def test_the_resnet_s_last_stage_and_a_fresh_head_learn(monkeypatch):
     assert workload.train[0].shape == (32, 6, 6, 8)
     assert all("running" in name for name in workload.frozen)
     assert learns(workload)
+
+
+def test_every_layer_of_the_encoder_learns_and_padding_counts_for_nothing(monkeypatch):
+    layers = dict.fromkeys([f"attention.self.{x}" for x in ("query", "key", "value")], (12, 12))
+    layers |= {"attention.output.dense": (12, 12), "attention.output.LayerNorm": (12,)}
+    layers |= {"intermediate.dense": (24, 12), "output.dense": (12, 24), "output.LayerNorm": (12,)}
+    layers = {f"encoder.layer.0.{name}": shape for name, shape in layers.items()}
+    layers["embeddings.LayerNorm"] = (12,)
+    shapes = {
+        f"embeddings.{x}_embeddings.weight": (30, 12) for x in ("word", "position", "token_type")
+    }
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    folder = saved(shapes)
+    letters = tokenizers.models.BPE(dict(zip("_abcdefgh", range(9), strict=True)), [])
+    tokenizers.Tokenizer(letters).save("model/tokenizer.json")
+    for name in ("train.csv", "test.csv"):
+        Path(name).write_text("text,category\n" + 'abc,first\n"de,\nf",second\n' * 40)
+    monkeypatch.setattr(encoder, "HELD_OUT", 16)
+    monkeypatch.setattr(encoder, "_LAYERS", 1)
+
+    workload = encoder.load(Path(), folder, passes=3)
+    assert (workload.steps, len(workload.train[0]), len(workload.test[0])) == (6, 64, 16)
+    start, (tokens, is_token, _) = workload.init(jax.random.key(0)), workload.test
+    padded, bare = (
+        encoder.embedded(start["encoder"], tokens[:, :n], is_token[:, :n]) for n in (24, 3)
+    )
+    np.testing.assert_allclose(padded, bare, atol=1e-5)
+    grads = jax.grad(lambda params: workload.loss(params, workload.test, None).loss.mean())(start)
+    assert all(x.any() for name, x in grads["encoder"].items() if name.endswith("weight"))
+    assert learns(workload)
+    Path("test.csv").write_text("text;category\nabc;first\n")
+    with pytest.raises(UserError, match=r"test\.csv is not Banking77"):
+        encoder.load(Path(), folder)
 
 
 def test_a_folder_without_the_model_is_named():

@@ -37,7 +37,7 @@ def updates(gradients, directions, weights, steps, epochs):
         noise = min(hottest / best, 0.1) if best else 0
         cooling = max(warmth, 0.15) ** (1.5 * r)
         forgetting = min(
-            190 * r**4 * noise**0.5 * fading, left * share * 0.58 / spans[0] ** 0.45 / 1.5
+            190 * r**4 * noise**0.5 * fading, left * share * 0.58 / spans[0] ** 0.45 / 4.5
         )
         units = np.maximum(units, [rms(U) for U in Us])
         result, lasts, own = [], [], 0

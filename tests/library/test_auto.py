@@ -228,7 +228,7 @@ def test_epochs_keep_noisy_data_from_being_learnt_by_heart():
 
 
 def test_epochs_need_steps():
-    with pytest.raises(ValueError, match="epochs .* needs steps"):
+    with pytest.raises(ValueError, match=r"epochs .* needs steps"):
         nrmsprop_auto(epochs=3)
 
 

@@ -77,9 +77,9 @@ def write(folder: Path) -> Table:
     document = Document(folder / "report.md", f"{settings['optimizer']} on the field")
     document.table(table := summary(stored["jobs"]))
     document.text(
-        f"A loss is the geometric mean over {settings['seeds']} seeds. One under a millionth of the "
-        "untrained loss counts as that. Customary AdamW has a constant rate. Tuned AdamW is the best "
-        "of that and of five rates with a warm-up and a linear decay, chosen on the same seeds. "
+        f"A loss is the geometric mean over {settings['seeds']} seeds. One under a millionth of "
+        "the untrained loss counts as that. Customary AdamW has a constant rate. Tuned AdamW is "
+        "the best of that and of five rates with a warm-up and a linear decay, on the same seeds. "
         "Jobs that can overfit are left out of the worst loss over customary AdamW's. "
         + machines([stored["environment"]])
     )

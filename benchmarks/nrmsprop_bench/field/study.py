@@ -15,7 +15,7 @@ from nrmsprop_bench.training import digests
 
 @dataclass(frozen=True)
 class Field:
-    """Try to break an untuned optimizer on small jobs of many kinds, beside AdamW. It is offline."""
+    """Try to break an untuned optimizer on small jobs of many kinds, offline, beside AdamW."""
 
     jobs: tuple[str, ...] = ()
     """Their names. By default all."""

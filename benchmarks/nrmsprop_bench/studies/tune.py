@@ -195,7 +195,8 @@ class Plan:
         for name, contender in self.bench.contenders.items():
             if contender.schedules_itself:
                 wanted = self.bench.epochs_trials(self.bench.config(self.base, name))
-                searching |= {name: c for c in reversed(wanted) if c not in store.finished}
+                if due := [config for config in wanted if config not in store.finished]:
+                    searching[name] = due[0]
                 continue
             rate, own = float(self.first_rate or contender.first_rate), trials.get(name, [])
             first = dataclasses.replace(self.base, optimizer=name, learning_rate=rate)

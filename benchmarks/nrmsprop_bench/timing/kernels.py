@@ -29,7 +29,11 @@ def count(program: str, branch_share: float) -> Work:
 
     def work(text: str) -> Work:
         instructions = _INSTRUCTION.findall(text)
-        arrays = {name: _arrays(shape) for name, shape, *_ in instructions}
+        # A product's second result is cuBLAS's scratch space, which is no traffic.
+        arrays = {
+            name: _arrays(shape)[: 1 if "__cublas$" in rest else None]
+            for name, shape, *_, rest in instructions
+        }
         parts = [Work(0, 0, 0)]
         for name, _, operation, operands, rest in instructions:
             if inner := re.search(r"\b(?:body|to_apply)=%([\w.-]+)", rest * (operation in _CALLS)):
@@ -48,6 +52,22 @@ def count(program: str, branch_share: float) -> Work:
         return Work(*map(sum, zip(*parts, strict=True)))
 
     return work(next(text for is_entry, _, text in found if is_entry))
+
+
+def distinct_products(program: str) -> int:
+    """The shapes of product that a GPU's compiler would autotune."""
+    instructions = _INSTRUCTION.findall(program)
+    shapes = {name: shape for name, shape, *_ in instructions}
+    return len(
+        {
+            (
+                *_ARRAY.findall(shape)[0],
+                *(shapes.get(x) for x in re.findall(r"%([\w.-]+)", operands)),
+            )
+            for _, shape, _, operands, rest in instructions
+            if "__cublas$" in rest
+        }
+    )
 
 
 def _arrays(shape: str) -> list[tuple[int, float]]:

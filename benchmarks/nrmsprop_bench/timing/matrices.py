@@ -33,15 +33,16 @@ DISTINCT_SHAPES: Shapes = [
 ]
 FEW_SHAPES: Shapes = [(128, 128), (128, 512), (512, 128), (128,)]
 
-_REFRESH_EVERY = 10
-_PAST_THE_START = 1000
+# Late in a run, one step in ten updates the covariances, and one such in ten the bases.
+WAIT = 10
+_PAST_THE_START = 10_000
 
 
-def optimizers(shapes: Shapes) -> dict[str, optax.GradientTransformation]:
-    # Muon leaves vectors to Adam, and so also the stacks of vectors that scanning makes.
-    rival = functools.partial(muon, 1e-3, to_adamw=[1 in shape for shape in shapes])
+def optimizers(shapes: Shapes, on_cpu: bool) -> dict[str, optax.GradientTransformation]:
+    # Muon's authors leave tables and vectors to AdamW, and so the stacks of vectors of a scan.
+    rival = functools.partial(muon, 1e-3, to_adamw=[1 in x or x in _TABLES for x in shapes])
     each = {"optax.adam": optax.adam(1e-3), "optax.contrib.muon": rival()}
-    if jax.default_backend() != "cpu":
+    if not on_cpu:
         # As in PyTorch's Muon, the whole iteration is then in bf16.
         narrowed = optax.stateless(lambda grads, _: optax.tree.cast(grads, jnp.bfloat16))
         each["Muon in bf16"] = optax.chain(narrowed, rival(mu_dtype=jnp.bfloat16))
@@ -51,6 +52,10 @@ def optimizers(shapes: Shapes) -> dict[str, optax.GradientTransformation]:
     }
 
 
+def _on_cpu() -> bool:
+    return jax.default_backend() == "cpu"
+
+
 def _aged(path: tuple[Any, ...], leaf: jax.Array) -> jax.Array:
     return leaf + _PAST_THE_START if getattr(path[-1], "name", "") in ("count", "age") else leaf
 
@@ -58,21 +63,23 @@ def _aged(path: tuple[Any, ...], leaf: jax.Array) -> jax.Array:
 def measure(shapes: Shapes, rounds: int, sharding: Any = None) -> dict[str, Any]:
     """Each optimizer's seconds an update, and what its update asks of one device."""
     gradients = jax.device_put(updates.random_gradients(shapes), sharding)
-    steps = {name: updates.Update(o, gradients) for name, o in optimizers(shapes).items()}
+    steps = {
+        name: updates.Update(o, gradients) for name, o in optimizers(shapes, _on_cpu()).items()
+    }
     calls = {}
     for name, step in steps.items():
-        # Each turn of ours then holds exactly one refresh, as any ten steps of a long run do.
+        # Each turn of ours then updates the covariances once, as any ten steps of a long run do.
         step.state = jax.tree.map_with_path(_aged, step.state)
         step(clock.WARM_UP_CALLS)
-        is_slow = "muon" in name and jax.default_backend() == "cpu"
-        calls[name] = 1 if is_slow else _REFRESH_EVERY
+        is_slow = "muon" in name and _on_cpu()
+        calls[name] = 1 if is_slow else WAIT
     turns = {name: functools.partial(step, calls[name]) for name, step in steps.items()}
     return {
         name: {
             "seconds": [seconds / calls[name] for seconds in times],
             "state_bytes": steps[name].state_bytes,
             "temporary_bytes": steps[name].temporary_bytes,
-            **kernels.count(steps[name].compiled.as_text(), 1 / _REFRESH_EVERY)._asdict(),
+            **kernels.count(steps[name].compiled.as_text(), 1 / WAIT)._asdict(),
         }
         for name, times in clock.interleaved(turns, rounds, warm=True).items()
     }
@@ -93,7 +100,7 @@ def measure_all(models: Mapping[str, Shapes], leaves: int, rounds: int) -> dict[
     return {
         "updates": timed,
         "compile_seconds": {
-            name: updates.compile_seconds(shapes, min(rounds, 3), optimizers(shapes))
+            name: updates.compile_seconds(shapes, min(rounds, 3), optimizers(shapes, _on_cpu()))
             for name, shapes in compiled.items()
         },
     }

@@ -37,7 +37,7 @@ def small_leaves(count: int) -> Shapes:
     return [(width,) if index % 2 else (64, width) for index, width in enumerate(widths)]
 
 
-def _compiled(optimizer: optax.GradientTransformation, params: Any, state: Any = None) -> Any:
+def lowered(optimizer: optax.GradientTransformation, params: Any, state: Any = None) -> Any:
     """The update and `apply_updates`, with the parameters and the state donated."""
 
     def step(params: Any, state: Any, grads: Any) -> tuple[Any, Any]:
@@ -45,7 +45,7 @@ def _compiled(optimizer: optax.GradientTransformation, params: Any, state: Any =
         return optax.apply_updates(params, updates), state
 
     state = jax.eval_shape(optimizer.init, params) if state is None else state
-    return jax.jit(step, donate_argnums=(0, 1)).lower(params, state, params).compile()
+    return jax.jit(step, donate_argnums=(0, 1)).lower(params, state, params)
 
 
 class Update:
@@ -53,7 +53,7 @@ class Update:
         self._gradients = itertools.cycle(gradients)
         self._params = jax.tree.map(jnp.copy, gradients[0])
         self.state = optimizer.init(self._params)
-        self.compiled = _compiled(optimizer, self._params, self.state)
+        self.compiled = lowered(optimizer, self._params, self.state).compile()
         self.state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self.state))
         self.temporary_bytes = self.compiled.memory_analysis().temp_size_in_bytes
 
@@ -117,5 +117,5 @@ def compile_seconds(
     for _ in range(rounds):
         for name, optimizer in optimizers.items():
             jax.clear_caches()
-            times[name].append(clock.seconds(functools.partial(_compiled, optimizer, params)))
+            times[name].append(clock.seconds(lambda own=optimizer: lowered(own, params).compile()))
     return times
