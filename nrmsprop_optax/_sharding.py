@@ -55,7 +55,7 @@ def sum_over_model(values: Sequence[jax.Array], params: Any) -> jax.Array:
     for value, param in zip(values, jax.tree.leaves(params), strict=True):
         groups.setdefault(varying_axes(param) - own, []).append(value)
     sums = [jax.lax.psum(jnp.stack(each).sum(), tuple(axes)) for axes, each in groups.items()]
-    return sum(sums[1:], sums[0])
+    return jnp.stack(sums).sum()
 
 
 def along_axes(x: jax.Array, node: Any, layout: Layout, groups: Sequence[int]) -> Any:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import jax
 import jax.numpy as jnp
@@ -55,8 +55,7 @@ def _places(lead: Any) -> Any:
 
 
 def _like(row: Row, values: Any) -> Row:
-    made: Row = getattr(row, "_make", tuple)(values)
-    return made
+    return cast("Row", getattr(row, "_make", tuple)(values))
 
 
 def by_leaf(trees: Row) -> list[Row]:

@@ -51,7 +51,7 @@ class BlockState(NamedTuple):
 class Checked(NamedTuple):
     """A gradient as the direction gets it, and what it says of the last step.
 
-    `trust` is the factor by which each block's gradient counts in the heat.
+    `trust` is the factor by which each block's gradient was scaled.
     """
 
     gradient: jax.Array
@@ -114,7 +114,7 @@ def checked(
     )
     return Checked(
         _times(plan, factor, g) + nan_unless_finite(gradient).astype(g.dtype),
-        jnp.where(is_first, 1, factor),
+        factor,
         slope,
         state._replace(loudness=jnp.where(rms == 0, loudness, heard)),
     )

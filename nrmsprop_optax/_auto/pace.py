@@ -18,6 +18,7 @@ _CAUTIOUS_DECAY = 4.5
 # With no end, the run is taken to be so many times its age and a head start.
 _HORIZON, _VECTOR_HORIZON, _HEAD_START = 12.0, 5.0, 30.0
 _ENDLESS_COOLING, _ENDLESS_COOLEST = 0.25, 0.01
+# With epochs. The reach is the least size, in scales, that a steady gradient can hold up.
 _FORGETTING, _NOISIEST, _LEAST_REACH = 190.0, 0.1, 4.5
 _COOLING, _COOLEST = 1.5, 0.15
 

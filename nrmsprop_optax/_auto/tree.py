@@ -142,7 +142,8 @@ def stepped(
 
     def step(x: _Leaf) -> _Leaf:
         arrays = (x.update, x.direction, x.weights)
-        own = block.stepped(x.plan, x.decays, now, x.multiplier, *arrays, x.trust, x.block)
+        trust = jnp.where(state.age == 0, 1, x.trust)  # The first heat is soon replaced.
+        own = block.stepped(x.plan, x.decays, now, x.multiplier, *arrays, trust, x.block)
         heats.append(own.heat)
         return x._replace(
             update=own.update,

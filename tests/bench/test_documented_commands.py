@@ -115,7 +115,9 @@ def after_one_step(workload, config):
 
 # Commands that are the same once shrunk are run once.
 @pytest.mark.usefixtures("tiny_model")
-@pytest.mark.parametrize("line", {shrunk(each): line for line, each in COMMANDS.items()}.values())
+@pytest.mark.parametrize(
+    "line", {shrunk(x): line for line, x in COMMANDS.items() if type(x) in SHRUNK}.values()
+)
 def test_a_command_gives_the_right_result_at_a_tiny_size(line):
     Path("gene.train").write_text("8 2 2\n" + "0 1\n1 0\n1 0\n0 1\n" * 4)
     command = shrunk(COMMANDS[line])

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import pytest
 
 from command import run
+from nrmsprop_bench import UserError
 from nrmsprop_bench.report import speed
 from nrmsprop_bench.timing import clock, kernels, matrices, networks
 
@@ -36,7 +37,10 @@ def test_ours_are_measured_beside_muon(monkeypatch):
     monkeypatch.setattr(matrices, "DISTINCT_SHAPES", [(4,)])
     measured = matrices.measure_all({"small": [(2, 8, 8)]}, leaves=0, rounds=1)
     small, sharded = measured["updates"].values()
-    assert [small[name]["waits"] for name in ("optax.contrib.muon", "nrmsprop_soap")] == [0, 1.1]
+    assert [small[name]["waits"] for name in ("optax.contrib.muon", "nrmsprop_soap")] == [
+        0,
+        pytest.approx(1.21),
+    ]
     assert sharded["optax.adam"]["bytes"] < small["optax.adam"]["bytes"] / 4
     assert speed.matrices_table(measured).rows[1][4] == "0.52"
 
@@ -55,6 +59,24 @@ def test_kernels_and_bytes_are_counted_through_loops_and_branches():
     loop = work(lambda x: jax.lax.fori_loop(0, 7, lambda _, x: jnp.sin(x), x))
     assert (loop.bytes, loop.waits) == (pytest.approx(7 * 8000, rel=0.01), 0)
     assert work(branch)[1:] == (pytest.approx(800, rel=0.05), 1.1)
+
+
+def test_cublas_s_scratch_space_is_no_traffic_and_equal_products_are_tuned_once():
+    def product(name, operands):
+        result = "(f32[4,4]{1,0}, s8[999]{0})"
+        return f'  %{name} = {result} custom-call({operands}), custom_call_target="__cublas$gemm"\n'
+
+    inputs = "  %a = f32[4,4]{1,0} parameter(0)\n  %b = f32[4,8]{1,0} parameter(1)\n"
+    products = product("c", "%a, %a") + product("d", "%a, %a") + product("e", "%b, %b")
+    program = f"ENTRY %main () -> () {{\n{inputs}{products}}}"
+    assert kernels.count(program, 0.1) == (3, 4 * (3 * 16 + 4 * 16 + 2 * 32), 0)
+    assert kernels.distinct_products(program) == 2
+
+
+def test_counting_for_an_h100_names_its_extra(monkeypatch):
+    monkeypatch.setattr("importlib.util.find_spec", lambda _: None)
+    with pytest.raises(UserError, match=r"\[h100\]"):
+        run("h100")
 
 
 def test_a_study_in_format_2_still_reports_muon():

@@ -75,7 +75,7 @@ def test_no_step_passes_the_ceiling(
         # The decay takes a part off each weight, and so adds nothing to its size.
         growth = np.maximum(np.abs(w + update) - np.abs(w), 0)
         assert (np.sqrt(np.mean(growth**2, 1)) <= 1.001 * ceiling).all()
-        decay = (leaf == "kernel") * sizes * min(multiplier * 90 / STEPS, 1)
+        decay = (leaf == "kernel") * sizes * min(multiplier * 65 / STEPS, 1)
         assert (np.sqrt(np.mean(update**2, 1)) <= 1.001 * (ceiling + decay)).all()
 
 

@@ -68,7 +68,7 @@ def coupling_flow() -> Job:
     """A normalising flow of four affine couplings, whose scales are exponentials."""
 
     def loss(couplings: Any, key: jax.Array) -> Any:
-        (kept, moved), stretch = jnp.split(ring(key, 64), 2, 1), 0
+        (kept, moved), stretch = jnp.split(ring(key, 64), 2, 1), jnp.zeros([])
         for layers in couplings:
             shift, log_scale = jnp.split(forward(layers, kept, jnp.tanh), 2, 1)
             kept, moved, stretch = moved * jnp.exp(log_scale) + shift, kept, stretch + log_scale

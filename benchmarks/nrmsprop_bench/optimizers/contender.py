@@ -28,8 +28,8 @@ class Knobs(NamedTuple):
 
     rate: ArrayLike
     decay: ArrayLike
-    steps: ArrayLike
-    epochs: ArrayLike = 1.0
+    steps: Any
+    epochs: Any = 1.0
 
 
 def arguments_of(form: str | None) -> dict[str, Any]:

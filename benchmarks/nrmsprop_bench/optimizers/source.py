@@ -28,7 +28,7 @@ def code(contender: Contender, config: RunConfig, knobs: Knobs) -> str | None:
     first = map(repr, contender.first_arguments(knobs))
     listed = ", ".join([*first, *(f"{name}={value}" for name, value in arguments.items())])
 
-    limit, schedule = contender.workload.clip_norm, _schedule(config.schedule, int(knobs.steps))
+    limit, schedule = contender.workload.clip_norm, _schedule(config.schedule, knobs.steps)
     parts = [
         limit and f"optax.clip_by_global_norm({float(limit)!r})",
         f"{module}.{factory.__name__}({listed})",

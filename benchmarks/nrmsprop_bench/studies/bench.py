@@ -125,7 +125,7 @@ class Bench:
 
     def epochs_trials(self, config: RunConfig) -> list[RunConfig]:
         """The runs that say whether its optimizer should be given `epochs`, if that is in doubt."""
-        passes = float(self.knobs(config).epochs)
+        passes = self.knobs(config).epochs
         wanted = epochs_choice.trials(self.contenders[config.optimizer], config, passes)
         return wanted if wanted and self._trial_splits else []
 

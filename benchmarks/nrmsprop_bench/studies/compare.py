@@ -118,7 +118,8 @@ def compare(
             return done
 
         # Runs that are already there have settled their optimizer's form.
-        forms, trials = hosts.on_leader(leader.forms), []
+        forms = hosts.on_leader(leader.forms)
+        trials: list[RunRecord] = []
         for name in bench.contenders if choose_epochs else ():
             wanted = [] if name in forms else bench.epochs_trials(bench.config(base, name))
             trials += map(result, wanted)

@@ -31,8 +31,8 @@ class H100:
     """Count the kernels and bytes of each update on an H100, without one. It needs [h100]."""
 
     def run(self) -> None:
-        jax.config.update("jax_platforms", "cpu")  # The plugin would look for a card.
         card = _description()
+        jax.config.update("jax_platforms", "cpu")  # The plugin would look for a card.
         rows = []
         for model in ("GPT-2 small", "GPT-2 small, scanned"):
             params = _placed(matrices.MODELS[model], card, 1)

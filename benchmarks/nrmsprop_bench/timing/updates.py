@@ -48,12 +48,16 @@ def lowered(optimizer: optax.GradientTransformation, params: Any, state: Any = N
     return jax.jit(step, donate_argnums=(0, 1)).lower(params, state, params)
 
 
+def _compiled(optimizer: optax.GradientTransformation, params: Any, state: Any = None) -> Any:
+    return lowered(optimizer, params, state).compile()
+
+
 class Update:
     def __init__(self, optimizer: optax.GradientTransformation, gradients: Sequence[Any]) -> None:
         self._gradients = itertools.cycle(gradients)
         self._params = jax.tree.map(jnp.copy, gradients[0])
         self.state = optimizer.init(self._params)
-        self.compiled = lowered(optimizer, self._params, self.state).compile()
+        self.compiled = _compiled(optimizer, self._params, self.state)
         self.state_bytes = sum(leaf.nbytes for leaf in jax.tree.leaves(self.state))
         self.temporary_bytes = self.compiled.memory_analysis().temp_size_in_bytes
 
@@ -117,5 +121,5 @@ def compile_seconds(
     for _ in range(rounds):
         for name, optimizer in optimizers.items():
             jax.clear_caches()
-            times[name].append(clock.seconds(lambda own=optimizer: lowered(own, params).compile()))
+            times[name].append(clock.seconds(functools.partial(_compiled, optimizer, params)))
     return times
