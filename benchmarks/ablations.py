@@ -9,15 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import optax
 import tyro
 
 from nrmsprop_bench import Workload, compare
 from nrmsprop_bench.machine import process
-from nrmsprop_bench.optimizers.muon import muon
 from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.named import SUITE
-from nrmsprop_optax import auto_step_length
 
 RATES = {"autoencoder": 0.012, "mlp": 0.006, "words": 0.02}
 
@@ -36,19 +33,6 @@ def fashion(model: str, epochs: int) -> Case:
 def from_suite(name: str, rate: float) -> Case:
     settings = {"learning_rate": rate, "weight_decay": 0.1, "schedule": "cosine"}
     return Case(SUITE[name], {**settings, "score_every": 10**6})
-
-
-def around(direction: optax.GradientTransformation) -> Callable[..., Any]:
-    def optimizer(steps: int, weight_dimension_numbers: Any = None) -> Any:
-        return auto_step_length(direction, steps, weight_dimension_numbers=weight_dimension_numbers)
-
-    return optimizer
-
-
-def muon_s_direction(steps: int, weight_dimension_numbers: Any = None) -> Any:
-    # At a rate of −1 it gives its direction, as it is before the sign flip.
-    direction = muon(-1.0, weight_dimension_numbers=weight_dimension_numbers, beta=0.9)
-    return around(direction)(steps, weight_dimension_numbers)
 
 
 def changes(name: str, *arguments: str) -> dict[str, Any]:
@@ -77,15 +61,6 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
             *("eta_minus=0.5", "eta_minus=0.9", "max_step_size=0.01"),
         ),
     ),
-    "auto": (
-        {name: Case(SUITE[name], {"score_every": 10**6}) for name in RATES},
-        {
-            "defaults": "nrmsprop_auto",
-            "Adam's direction": around(optax.scale_by_adam(b2=0.95, nesterov=True)),
-            "Muon's direction": muon_s_direction,
-            "ten times the bound": "nrmsprop_auto(multiplier=10)",
-        },
-    ),
     "soap": (
         {name: from_suite(name, rate) for name, rate in RATES.items()},
         {
@@ -99,7 +74,7 @@ STUDIES: dict[str, tuple[dict[str, Case], dict[str, Any]]] = {
 
 
 def main(
-    study: Literal["departures", "minibatch_rprop", "auto", "soap"],
+    study: Literal["departures", "minibatch_rprop", "soap"],
     /,
     data_dir: Path | None = None,
     out: Path = Path("results/ablations"),

@@ -15,6 +15,7 @@ AUTO, TUNED, PLAIN = "nrmsprop_auto", "nrmsprop_soap", "nrmspropw"
 PLAIN_SOAP = "soap(max_side=1024)"
 UNTUNED = {"Prodigy": "prodigy", "Schedule-free AdamW": "schedule_free_adamw"}
 WORKLOADS = (*SUITE, *(name for name in PRETRAINED if name not in MANY_PASSES))
+# From the constants of release 0.3.0, whose runs are the published ones.
 HELD_OUT = ("cnn", "resnet", "large_batch", "fine_tune")
 
 

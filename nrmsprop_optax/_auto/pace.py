@@ -16,7 +16,7 @@ _LONGEST_VECTOR_BOUND = 2.5  # Only runs of one or two steps meet it.
 _LONG_RUN, _LONG_RUN_POWER = 5000.0, 0.15  # Beyond it, a matrix's bound falls only as steps^0.3.
 _CAUTIOUS_DECAY = 4.5
 # With no end, the run is taken to be so many times its age and a head start.
-_HORIZON, _VECTOR_HORIZON, _HEAD_START = 12.0, 5.0, 30.0
+_HORIZON, _VECTOR_HORIZON, _HEAD_START = 12.0, 5.0, 4.0
 _ENDLESS_COOLING, _ENDLESS_COOLEST = 0.25, 0.01
 # With epochs. The reach is the least size, in scales, that a steady gradient can hold up.
 _FORGETTING, _NOISIEST, _LEAST_REACH = 190.0, 0.1, 4.5
@@ -67,14 +67,15 @@ def at(run: Run, age: jax.Array, share: ShareState) -> Pace:
     lift = jnp.maximum(length / _LONG_RUN, 1) ** _LONG_RUN_POWER
     matrix = lift * _MATRIX_BOUND / span**_MATRIX_POWER
     vector = jnp.minimum(_VECTOR_BOUND / vector_span**_VECTOR_POWER, _LONGEST_VECTOR_BOUND)
-    # Noise swells the weights as the square of the step, so short steps need little decay.
-    unit = left * (lift * jnp.minimum(share.value, 1)) ** 2 / span
+    earned = jnp.minimum(share.value, 1)
+    unit = left * lift**2 * earned / span
     pace = Pace(share.value, left, matrix, vector, _CAUTIOUS_DECAY * left * unit)
     if run.epochs is None:
         return pace
     repeats = jnp.asarray(repetition(run.epochs), dtype)
     noise = over(share.hottest, share.best).clip(jnp.finfo(dtype).eps, _NOISIEST)
-    decay = _FORGETTING * repeats**4 * jnp.sqrt(noise) * unit
+    # Pretrained weights earn a small share, and its square all but spares them.
+    decay = _FORGETTING * repeats**4 * jnp.sqrt(noise) * earned * unit
     # In a short run that could shrink the weights faster than any gradient restores them.
     decay = jnp.minimum(decay, left * share.value * matrix / _LEAST_REACH)
     # Gradients fade as the data is learnt by heart. The step then fades too, and the decay wins.

@@ -14,6 +14,7 @@ _STAKE = 2.0
 _GROWTH = 2.0
 _GROWTH_PAST_THE_BOUND = 0.01
 _LEAST, _LEAST_IN_A_SHORT_RUN, _SHORT_RUN = 0.01, 0.15, 5.0
+_LEAST_WITH_NO_END = 0.03  # Its bound is about a third of that of a run which ends now.
 _HEAT_STEPS = 10
 
 
@@ -39,7 +40,9 @@ class ShareState(NamedTuple):
 
 def initial(steps: ArrayLike | None, dtype: DTypeLike) -> ShareState:
     """A short run has no time to earn its warm-up, so it starts higher."""
-    least = _LEAST if steps is None else jnp.clip(_SHORT_RUN / steps, _LEAST, _LEAST_IN_A_SHORT_RUN)
+    least: ArrayLike = _LEAST_WITH_NO_END
+    if steps is not None:
+        least = jnp.clip(_SHORT_RUN / steps, _LEAST, _LEAST_IN_A_SHORT_RUN)
     zeros = ShareState(*(jnp.zeros([], dtype) for _ in ShareState._fields))
     return zeros._replace(least=jnp.asarray(least, dtype))
 

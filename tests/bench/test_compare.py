@@ -15,7 +15,7 @@ def test_the_main_job_learns_digits_and_reports(capsys):
     run("compare --seeds 0 --epochs 12 --out out")
     for optimizer in ("nrmsprop", "adam", "rmsprop"):
         stored = record("out", f"{optimizer}-seed0")
-        assert (stored["format"], stored["status"], len(stored["epochs"])) == (3, "finished", 12)
+        assert (stored["format"], stored["status"], len(stored["epochs"])) == (4, "finished", 12)
         assert stored["environment"]["device_count"] == 4
         confusion, accuracy = np.array(stored["confusion"]), stored["epochs"][-1]["test_accuracy"]
         assert accuracy > 0.94

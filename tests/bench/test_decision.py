@@ -157,7 +157,7 @@ def test_where_the_data_repeats_two_runs_choose_whether_to_give_epochs(helps, fo
     (record,) = study.records
     assert (len(study.trials), record.config.form, record.examples["train"]) == (2, form, 100)
     assert record.final_score("test") < 0.1
-    assert {None, 4.0} <= seen
+    assert {None, 4.0 if has_validation else 40 / 9} <= seen
     assert not compare(
         workload, [own], steps=19, choose_epochs=True, **job | {"out": "once"}
     ).trials

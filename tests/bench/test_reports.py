@@ -66,7 +66,7 @@ def test_two_hundred_classes_get_a_page_of_their_own():
     ("change", "message"),
     [
         (lambda text: text[:50], "seed1.json is damaged"),
-        (lambda text: text.replace('"format": 3', '"format": 4'), "has format 4"),
+        (lambda text: text.replace('"format": 4', '"format": 5'), "has format 5"),
         (lambda text: text.replace('"status"', '"state"'), "not a run record"),
         (lambda text: text.replace('"batch_size": 128', '"batch_size": 8'), "mixes settings"),
     ],

@@ -98,7 +98,7 @@ def test_a_larger_budget_searches_on_and_overwrites_nothing(trained):
     tuned(trials=1, learning_rate=1e-3)
     assert "more --trials" in Path("out/report.md").read_text("utf-8")
     before = {path: path.read_bytes() for path in Path("out").glob("*/*.json")}
-    study = tuned(trials=3, learning_rate=1e-3)
+    study = tuned(trials=6, learning_rate=1e-3)
     assert len(set(trained)) == len(trained)
     assert study.records[0].config.learning_rate > 1e-3
     assert {path: path.read_bytes() for path in before} == before

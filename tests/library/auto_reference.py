@@ -18,7 +18,7 @@ def bound(W, first, span, vector_span):
 def updates(gradients, directions, weights, steps, epochs):
     """Each step's update, from its gradients, its directions and the weights before it."""
     share = gain = best = heat = hottest = left = 0
-    least = np.clip(5 / steps, 0.01, 0.15) if steps else 0.01
+    least = np.clip(5 / steps, 0.01, 0.15) if steps else 0.03
     firsts, units, lasts = [rms(W) for W in weights[0]], 0, [0] * len(weights[0])
     for t, (Gs, Us, Ws) in enumerate(zip(gradients, directions, weights, strict=True)):
         slope = sum(np.sum(G * last) for G, last in zip(Gs, lasts, strict=True)) * (left > 0)
@@ -32,13 +32,12 @@ def updates(gradients, directions, weights, steps, epochs):
         if steps:
             left, spans = max(1 - t / steps, 0), (steps, steps)
         else:
-            left, spans = max(warmth, 0.01) ** 0.25, (12 * (t + 30), 5 * (t + 30))
-        r, fading = 1 - epochs**-0.5, left * min(share, 1) ** 2 / spans[0]
+            left, spans = max(warmth, 0.01) ** 0.25, (12 * (t + 4), 5 * (t + 4))
+        r, fading = 1 - epochs**-0.5, left * min(share, 1) / spans[0]
         noise = min(hottest / best, 0.1) if best else 0
         cooling = max(warmth, 0.15) ** (1.5 * r)
-        forgetting = min(
-            190 * r**4 * noise**0.5 * fading, left * share * 0.58 / spans[0] ** 0.45 / 4.5
-        )
+        forgetting = 190 * r**4 * noise**0.5 * min(share, 1) * fading
+        forgetting = min(forgetting, left * share * 0.58 / spans[0] ** 0.45 / 4.5)
         units = np.maximum(units, [rms(U) for U in Us])
         result, lasts, own = [], [], 0
         for G, U, W, first, unit in zip(Gs, Us, Ws, firsts, units, strict=True):
