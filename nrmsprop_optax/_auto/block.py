@@ -22,7 +22,7 @@ from nrmsprop_optax._numerics import (
 from nrmsprop_optax._plan import LeafPlan
 
 _WILD, _LOUDNESS_MEMORY = 10.0, 0.99
-_WHISPER = 2.0**-55  # Too small to be remembered, and large enough for float32 to square.
+_WHISPER = 2.0**-50  # Too small to be remembered, and large enough for float32 to square.
 # At a power of 1 a small multiplier would stall the warm-up. At 0 the share would make up for it.
 _GAIN_POWER = 0.75
 _BLANK_MATRIX, _LIFT, _MOST_SCALE = 0.01, 2.0, 1000.0
@@ -104,7 +104,9 @@ def checked(
     """
     g = guarded(gradient, working_dtype(weights))
     rms, loudness = _rms(plan, g), state.loudness
-    is_first, is_wild = loudness == 0, rms > _WILD * loudness
+    is_first = loudness == 0
+    # An upgraded state has had directions, though it has no loudness yet.
+    is_wild = jnp.where(is_first, (rms > 0) & (state.unit == 0), rms > _WILD * loudness)
     factor = jnp.where(is_wild, over(jnp.where(is_first, _WHISPER, loudness), rms), 1)
     heard = jnp.where(is_first, rms, jnp.clip(rms, _LOUDNESS_MEMORY * loudness, _WILD * loudness))
     # The rounded direction has no derivative.

@@ -25,13 +25,14 @@ def upgraded(stored: Stored, fresh: AutoStepLengthState) -> AutoStepLengthState:
     squares, weights = [], []
 
     def block(path: tuple[Any, ...], like: BlockState) -> BlockState:
-        size, unit, own, peak = (
+        size, unit, own, peak, length = (
             stored.at("blocks", *path, name).unboxed().reshape(*models, -1)
-            for name in ("size", "unit", "share", "peak")
+            for name in ("size", "unit", "share", "peak", "length")
         )
         reach = np.maximum(np.clip(own, peak, 1), own / _SLACK_ABOVE_BOUND)
         squares.append(np.minimum(reach, share.MOST) ** 2)
-        weights.append(next(counts) / own.size * np.where(unit > 0, 1, 1e-9))
+        # A block counts by the square of its bound. The least weight serves a run that has ended.
+        weights.append(next(counts) / own.size * np.maximum(length / reach, 1e-12) ** 2)
         if size.size != like.size.size:  # It was taken for a stack of matrices.
             size, unit = np.sqrt(np.mean(size**2, -1)), unit.max(-1)
         size, unit = (placed(x.reshape(like.size.shape), like.size) for x in (size, unit))

@@ -35,7 +35,7 @@ def test_each_step_follows_the_reference(steps, epochs, distance):
         direction = scale_by_nrmsprop_soap(
             0.88, 0.98, 0.0, covariance_decay=decay, power=0.2 / (epochs or 1) ** 0.5
         )
-        whisper = [2.0**-55 * g / rms(g) for g in gradients[0]]
+        whisper = [2.0**-50 * g / rms(g) for g in gradients[0]]
         directions, _ = run(direction, [whisper, *gradients[1:]])
     seen = jax.device_get((gradients, directions, weights))
     expected = list(auto_reference.updates(*seen, steps, epochs or 1))

@@ -77,9 +77,9 @@ def test_an_upgraded_auto_state_trains_on_with_no_jump(name, read):
         return made["noisy_gradient"](params, done + 1 + step)
 
     weights, _, updates, _ = descend(optimizer, gradient_of, params, 200 - done, state)
-    before = optax.tree.norm(arrays(3, f"{name}-next-update"))
-    for update in updates[:5]:
-        assert optax.tree.norm(update) == pytest.approx(before, rel=0.25)
+    before = float(optax.tree.norm(arrays(3, f"{name}-next-update")))
+    assert float(optax.tree.norm(updates[0])) == pytest.approx(before, rel=0.25)
+    assert max(map(optax.tree.norm, updates)) < 1.25 * before
     first, last = (optax.tree.norm(optax.tree.sub(weights[n], made["draw"](1000))) for n in (0, -1))
     assert last < 0.5 * first
 

@@ -11,7 +11,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from nrmsprop_bench.disk import text_files
 from nrmsprop_bench.errors import UserError, blamed_on, require
@@ -118,9 +117,7 @@ def load(
 
     def loss(params: Any, batch: Any, key: jax.Array | None) -> Outputs:
         features = embedded(params["encoder"], *batch[:2])
-        logits: Any = head.apply({"params": params["head"]}, features)
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch[2])
-        return Outputs(losses, {"accuracy": logits.argmax(-1) == batch[2]})
+        return pretrained.classified(head.apply({"params": params["head"]}, features), batch[2])
 
     return Workload(
         init=init,

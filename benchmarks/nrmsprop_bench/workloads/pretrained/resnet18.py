@@ -8,7 +8,6 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.workload import Outputs, Workload
@@ -78,9 +77,7 @@ def load(data_dir: Path | None = None, folder: Path | None = None) -> Workload:
 
     def loss(params: Any, batch: Any, key: jax.Array | None, frozen: Weights) -> Outputs:
         pooled = _stage(frozen | params["stage"], _TRAINED, batch[0]).mean((1, 2))
-        logits: Any = head.apply({"params": params["head"]}, pooled)
-        losses = optax.softmax_cross_entropy_with_integer_labels(logits, batch[1])
-        return Outputs(losses, {"accuracy": logits.argmax(-1) == batch[1]})
+        return pretrained.classified(head.apply({"params": params["head"]}, pooled), batch[1])
 
     return Workload(
         init=init,

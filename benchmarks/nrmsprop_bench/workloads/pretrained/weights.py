@@ -8,9 +8,11 @@ from typing import Any
 
 import jax
 import numpy as np
+import optax
 
 from nrmsprop_bench import console
 from nrmsprop_bench.errors import blamed_on, missing_extra, require
+from nrmsprop_bench.workload import Outputs
 
 Weights = dict[str, Any]
 
@@ -46,6 +48,11 @@ def tokenizer(model: str, folder: Path | None) -> Any:
     path = file(model, "tokenizer.json", folder)
     with blamed_on(f"Cannot read {path}"):
         return imported("tokenizers").Tokenizer.from_file(str(path))
+
+
+def classified(logits: Any, labels: jax.Array) -> Outputs:
+    losses = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+    return Outputs(losses, {"accuracy": logits.argmax(-1) == labels})
 
 
 def computed_once(
