@@ -15,6 +15,7 @@ _VECTOR_BOUND, _VECTOR_POWER = 5.0, 2 / 3
 _LONGEST_VECTOR_BOUND = 2.5  # Only runs of one or two steps meet it.
 _LONG_RUN, _LONG_RUN_POWER = 5000.0, 0.15  # Beyond it, a matrix's bound falls only as steps^0.3.
 _CAUTIOUS_DECAY = 4.5
+_SHORTEST_DECAY = 40.0  # In a shorter run, a whole run's decay would outweigh its steps.
 # With no end, the run is taken to be so many times its age and a head start.
 _HORIZON, _VECTOR_HORIZON, _HEAD_START = 12.0, 5.0, 4.0
 _ENDLESS_COOLING, _ENDLESS_COOLEST = 0.25, 0.01
@@ -68,7 +69,7 @@ def at(run: Run, age: jax.Array, share: ShareState) -> Pace:
     matrix = lift * _MATRIX_BOUND / span**_MATRIX_POWER
     vector = jnp.minimum(_VECTOR_BOUND / vector_span**_VECTOR_POWER, _LONGEST_VECTOR_BOUND)
     earned = jnp.minimum(share.value, 1)
-    unit = left * lift**2 * earned / span
+    unit = left * lift**2 * earned / jnp.maximum(span, _SHORTEST_DECAY)
     pace = Pace(share.value, left, matrix, vector, _CAUTIOUS_DECAY * left * unit)
     if run.epochs is None:
         return pace

@@ -8,7 +8,7 @@ from jax.typing import ArrayLike, DTypeLike
 
 from nrmsprop_optax._numerics import moving_mean, over
 
-MOST = 8.0
+MOST = 4.0
 
 _STAKE = 2.0
 _GROWTH = 2.0

@@ -33,7 +33,7 @@ def auto_step_length(
         bound = scale · 0.58 / steps^0.45 for a matrix, and scale · 5 / steps^⅔ for a vector
         update = −multiplier · (1 − t / steps) · share · bound · U, and a matrix's decay
 
-    The whole model has one share, which is at most 8. Up to 1, it is the share at which the noise
+    The whole model has one share, which is at most 4. Up to 1, it is the share at which the noise
     of a step costs twice what the run has gained. So it soon reaches 1 from scratch, and stays
     small on weights that are already good. It passes 1 only while fresh gradients steadily agree
     with the last step.

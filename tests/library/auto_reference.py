@@ -1,4 +1,4 @@
-"""`auto_step_length` in float64 NumPy, for plain matrices and vectors, in up to 5,000 steps."""
+"""`auto_step_length` in float64 NumPy, for plain matrices and vectors, in runs of 40 to 5,000 steps."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ def updates(gradients, directions, weights, steps, epochs):
         gain += (left if steps else 1) * slope
         best = max(best, gain)
         paid, agreement = (2 * best / hottest, slope / (heat * share)) if t else (0, 0)
-        ceiling = np.clip(share * np.exp(np.clip(agreement, -1, 0.01)), 1, 8)
+        ceiling = np.clip(share * np.exp(np.clip(agreement, -1, 0.01)), 1, 4)
         share = min(least + min(paid, 2 * share), ceiling)
 
         warmth = heat / hottest if t else 1

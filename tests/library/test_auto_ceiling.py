@@ -71,7 +71,7 @@ def test_no_step_passes_the_ceiling(
         w, update = (np.float64(x[leaf]).reshape(STEPS, -1) for x in (weights, updates))
         sizes, usual = np.sqrt(np.mean(w**2, 1)), w.shape[1] ** -0.25
         least = max(sizes[0], usual)
-        ceiling = 8 * multiplier * np.clip(sizes / 2, least, 1000 * least) * rate
+        ceiling = 4 * multiplier * np.clip(sizes / 2, least, 1000 * least) * rate
         # The decay takes a part off each weight, and so adds nothing to its size.
         growth = np.maximum(np.abs(w + update) - np.abs(w), 0)
         assert (np.sqrt(np.mean(growth**2, 1)) <= 1.001 * ceiling).all()

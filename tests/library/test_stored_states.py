@@ -78,7 +78,8 @@ def test_an_upgraded_auto_state_trains_on_with_no_jump(name, read):
 
     weights, _, updates, _ = descend(optimizer, gradient_of, params, 200 - done, state)
     before = float(optax.tree.norm(arrays(3, f"{name}-next-update")))
-    assert float(optax.tree.norm(updates[0])) == pytest.approx(before, rel=0.25)
+    # That release's Rprop may have been about to lengthen the step by 1.4.
+    assert 0.9 / 1.4 < optax.tree.norm(updates[0]) / before < 1.1
     assert max(map(optax.tree.norm, updates)) < 1.25 * before
     first, last = (optax.tree.norm(optax.tree.sub(weights[n], made["draw"](1000))) for n in (0, -1))
     assert last < 0.5 * first
