@@ -1,4 +1,4 @@
-"""`auto_step_length` in float64 NumPy, for plain matrices and vectors, in runs of 40 to 5,000 steps."""
+"""`auto_step_length` in float64 NumPy, for plain leaves, in runs of 40 to 5,000 steps."""
 
 import numpy as np
 
