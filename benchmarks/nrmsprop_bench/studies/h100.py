@@ -20,7 +20,7 @@ from nrmsprop_bench.timing import kernels, matrices, updates
 from nrmsprop_bench.timing.updates import Shapes
 
 # Autotuning and Triton's products both need the card.
-_OPTIONS = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
+_OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
 _CARD = b'device_description_str: "NVIDIA H100 80GB HBM3"'
 _SHARDS = 8
 _BLOCK_OF_7B: Shapes = [*[(4096, 4096)] * 4, (4096, 11008), (4096, 11008), (11008, 4096)]
