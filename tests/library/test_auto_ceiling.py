@@ -1,5 +1,7 @@
 """No gradients make `auto_step_length` take long steps, and no single one makes it stall."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -33,7 +35,7 @@ def drawn(seed, count):
     return {name: jnp.stack(normal(shape, count, seed=seed)) for name, shape in SHAPES.items()}
 
 
-@jax.jit(static_argnums=0)
+@functools.partial(jax.jit, static_argnums=0)
 def course(name, start, gradients, is_applied, multiplier, epochs):
     """The weights before each step, and its update."""
     optimizer = MAKERS[name](STEPS, epochs=epochs, multiplier=multiplier)
