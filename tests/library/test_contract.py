@@ -131,7 +131,9 @@ def test_16_bit_gradients_are_worked_in_float32(optimizer, dtype):
     params = weights_like(gradients[0])
     updates, state = run(optimizer, gradients, params)
     wide_updates, wide_state = run(optimizer, *optax.tree.cast((gradients, params), jnp.float32))
-    assert_close(state, wide_state, rtol=1e-6)
+    for leaf, wide in zip(*map(jax.tree.leaves, (state, wide_state)), strict=True):
+        # A last bit of float32 can turn the rounding of a leaf that is stored in float16.
+        assert_close(leaf, wide, rtol=2**-10 if leaf.dtype == jnp.float16 else 1e-6)
     assert_close(optax.tree.cast(updates, jnp.float32), wide_updates, rtol=2**-8)
 
 
