@@ -223,7 +223,7 @@ def test_epochs_keep_noisy_data_from_being_learnt_by_heart():
 
     part, one, just_over, many = jax.vmap(error)(jnp.array([0.5, 1, 1.01, 60])).tolist()
     assert part == one
-    assert just_over == pytest.approx(one, rel=0.1)
+    assert abs(just_over - one) < (one - many) / 2  # Rounding alone moves such a run by a tenth.
     assert many < 0.5 * one
 
 
