@@ -5,6 +5,7 @@ import tempfile
 import jax
 import jax.experimental
 import jax.export
+import pytest
 from hypothesis import settings
 
 # JAX's caches hold millions of objects, and at the default threshold scanning them takes a tenth
@@ -30,3 +31,11 @@ if not hasattr(jax, "enable_x64"):  # The oldest JAX that the library allows has
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def freed_programs():
+    """Each compiled program maps some memory, and Linux limits a process's maps."""
+    yield
+    jax.clear_caches()
+    gc.collect()
