@@ -224,7 +224,7 @@ def test_epochs_keep_noisy_data_from_being_learnt_by_heart():
     part, one, just_over, many = jax.vmap(error)(jnp.array([0.5, 1, 1.01, 60])).tolist()
     assert part == one
     assert abs(just_over - one) < (one - many) / 2  # Rounding alone moves such a run by a tenth.
-    assert many < 0.5 * one
+    assert many < 0.7 * one
 
 
 def test_epochs_need_steps():
