@@ -20,12 +20,3 @@ nav:
 validation:
   anchors: warn
   omitted_files: warn
-plugins:
-  - search
-  - mkdocstrings:
-      handlers:
-        python:
-          paths: [., benchmarks]
-          options:
-            show_source: false
-            members_order: alphabetical

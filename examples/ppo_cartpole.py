@@ -113,14 +113,10 @@ def over_seeds(optimizer, count):
     return jax.jit(jax.vmap(lambda key: mean_return(optimizer, key)))(keys)
 
 
+def adam(rate):
+    return optax.adam(optax.linear_schedule(rate, 0, STEPS), eps=1e-5)
+
+
 if __name__ == "__main__":
-    optimizers = {"nrmsprop_auto": nrmsprop_auto(STEPS)}
-    for rate in (2.5e-4, 1e-3, 3e-3, 1e-2):
-        optimizers[f"Adam at {rate:g}"] = optax.adam(
-            optax.linear_schedule(rate, 0, STEPS), eps=1e-5
-        )
-    for name, optimizer in optimizers.items():
-        returns = over_seeds(optimizer, 16)
-        print(
-            f"{name}: {returns.mean():.0f}, with a standard error of {returns.std(ddof=1) / 4:.0f}"
-        )
+    for name, optimizer in {"nrmsprop_auto": nrmsprop_auto(STEPS), "Adam": adam(2.5e-4)}.items():
+        print(f"{name}: a mean return of {over_seeds(optimizer, 16).mean():.0f}")

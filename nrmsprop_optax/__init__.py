@@ -5,8 +5,8 @@ from nrmsprop_optax._auto.mean import MeanState
 from nrmsprop_optax._auto.optimizer import nrmsprop_auto
 from nrmsprop_optax._auto.readers import averaged_params, step_lengths
 from nrmsprop_optax._auto.share import ShareState
+from nrmsprop_optax._auto.state import AutoStepLengthState
 from nrmsprop_optax._auto.step_length import auto_step_length
-from nrmsprop_optax._auto.tree import AutoStepLengthState
 from nrmsprop_optax._migrations import pickles
 from nrmsprop_optax._migrations.upgrade import upgrade_soap_state
 from nrmsprop_optax._nrmsprop.as_printed import nrmsprop_as_printed
@@ -20,7 +20,7 @@ from nrmsprop_optax._soap.describe import describe_soap, leaf_treatments
 from nrmsprop_optax._soap.matrix import MatrixState
 from nrmsprop_optax._soap.optimizer import nrmsprop_soap, scale_by_nrmsprop_soap
 from nrmsprop_optax._soap.side import Side
-from nrmsprop_optax._soap.tree import NRMSPropSoapState
+from nrmsprop_optax._soap.state import NRMSPropSoapState
 
 __version__ = "0.4.0.dev0"
 

@@ -1,62 +1,137 @@
-"""Stacks of one shape, joined so that they share their kernels. No state is stored that way."""
+"""Leaves of one kind, stacked so that they share their kernels. No state is stored that way.
+
+A batch keeps its small arrays *whole*, with one row for each leaf. Arrays as large as the weights
+stay in *pieces*, which are stacked in the same way: one for all small leaves, or one for each large
+leaf, where a copy would cost more than a kernel.
+"""
 
 import functools
 import itertools
-from collections.abc import Callable, Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from nrmsprop_optax._sharding import varying_axes
+from nrmsprop_optax import _sharding
+from nrmsprop_optax._plan import LeafPlan
 
-# Past this many values a kernel's launch costs nothing, and a larger batch only takes memory.
-LARGEST = 2**25
-
-
-def in_batches(
-    function: Callable[[list[Any]], list[Any]], stacks: Sequence[Any], largest: int = LARGEST
-) -> list[Any]:
-    """`function(stacks)`, for a function that treats each member of each stack on its own.
-
-    A stack is a tree of arrays whose first axis numbers its members. Those with equal members are
-    joined, as long as no array then has more than `largest` values.
-    """
-    groups = _groups(stacks, largest)
-    joined = [jax.tree.map(_joined, *(stacks[index] for index in group)) for group in groups]
-    results: dict[int, Any] = {}
-    for group, result in zip(groups, function(joined), strict=True):
-        counts = [len(jax.tree.leaves(stacks[index])[0]) for index in group]
-        results |= dict(zip(group, _parts(result, counts), strict=True))
-    return [results[index] for index in range(len(stacks))]
+# Counts of values. Past the second a kernel's launch costs nothing, and a batch only takes memory.
+SMALL_LEAF, LARGEST_BATCH = 2**16, 2**25
 
 
-def _joined(*arrays: jax.Array) -> jax.Array:
-    return jnp.concatenate(arrays)
+class Batch(NamedTuple):
+    """`leaves` holds the places of its leaves in the flattened tree."""
+
+    plan: LeafPlan
+    leaves: tuple[int, ...]
+
+    @property
+    def _pieces(self) -> list[tuple[int, ...]]:
+        is_small = math.prod(self.plan.shape) <= SMALL_LEAF
+        return [self.leaves] if is_small else [(leaf,) for leaf in self.leaves]
+
+    def whole(self, column: Sequence[Any]) -> Any:
+        """`column` has a tree of arrays for each leaf of the model."""
+        return _stacked([column[leaf] for leaf in self.leaves])
+
+    def pieces(self, column: Sequence[Any]) -> list[Any]:
+        return [_stacked([column[leaf] for leaf in piece]) for piece in self._pieces]
 
 
-def _parts(batch: Any, counts: list[int]) -> list[Any]:
-    if len(counts) == 1:
-        return [batch]
-    # Starts that the compiler cannot see let all the slices of one size share a kernel.
-    starts = jax.lax.optimization_barrier([*itertools.accumulate(counts[:-1], initial=0)])
-    return [_part(batch, start, count) for start, count in zip(starts, counts, strict=True)]
+def batched(
+    plan: Sequence[LeafPlan], rows: Sequence[Any], labels: Sequence[Hashable] = ()
+) -> list[Batch]:
+    """Leaves are of one kind if their plans, their labels and the types in their rows are equal."""
+    # On a mesh, twins may be sharded differently, and joining them would gather them.
+    largest = LARGEST_BATCH if _sharding.mesh_of(rows) is None else 0
+    kinds: dict[Hashable, list[int]] = {}
+    for index, (leaf, row, label) in enumerate(itertools.zip_longest(plan, rows, labels)):
+        types = tuple((x.dtype, _sharding.varying_axes(x)) for x in jax.tree.leaves(row))
+        kinds.setdefault((leaf, types, label), []).append(index)
+    return [
+        Batch(plan[leaves[0]], tuple(leaves[start : start + most]))
+        for leaves in kinds.values()
+        if (most := max(largest // max(math.prod(plan[leaves[0]].shape), 1), 1))
+        for start in range(0, len(leaves), most)
+    ]
+
+
+def swept(function: Callable[..., Any], pieces: Sequence[Any], whole: Any = None) -> Any:
+    """`function(large, small) -> (large, small)` for each leaf. Gives new pieces, and a whole."""
+    own = [whole] * len(pieces)
+    if len(pieces) > 1 and jax.tree.leaves(whole):
+        own = [_stacked([row]) for row in _unstacked(whole)]
+    # Barriers keep it one pass for each piece. XLA would otherwise write out what two passes have
+    # in common, join the passes of twins and copy their weights, and split a pass by its sums.
+    own = list(map(jax.lax.optimization_barrier, own))
+    large, small = zip(*map(functools.partial(_mapped, function), pieces, own), strict=True)
+    return list(large), joined(list(map(jax.lax.optimization_barrier, small)))
+
+
+def _mapped(function: Callable[..., Any], *stacks: Any) -> Any:
+    """`vmap`, without the axis of 1 that would come between a CPU's sums and their terms."""
+    if _count(stacks) > 1:
+        return jax.vmap(function)(*stacks)
+    return _stacked([function(*_unstacked(stacks)[0])])
+
+
+def joined(pieces: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *arrays: jnp.concatenate(arrays), *pieces)
+
+
+def cut_like(pieces: Sequence[Any], whole: Any) -> list[Any]:
+    """Undoes `joined`."""
+    ends = itertools.accumulate((_count(piece) for piece in pieces), initial=0)
+    return [
+        jax.tree.map(functools.partial(jax.lax.slice_in_dim, start_index=a, limit_index=b), whole)
+        for a, b in itertools.pairwise(ends)
+    ]
+
+
+def by_leaf(batches: Sequence[Batch], pieces: Sequence[Sequence[Any]]) -> list[Any]:
+    """The column of the model's leaves, from the pieces of each batch."""
+    found = {
+        leaf: row
+        for batch, own in zip(batches, pieces, strict=True)
+        for leaf, row in zip(batch.leaves, itertools.chain(*map(_unstacked, own)), strict=True)
+    }
+    return [found[leaf] for leaf in sorted(found)]
+
+
+def _count(stack: Any) -> int:
+    return len(jax.tree.leaves(stack)[0])
+
+
+def _stacked(rows: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *arrays: jnp.stack(arrays), *rows)
+
+
+def _unstacked(stack: Any) -> list[Any]:
+    """Arrays of one shape are first packed together. A GPU then writes many in each kernel."""
+    arrays, structure = jax.tree.flatten(stack)
+    if (count := _count(stack)) == 1:
+        return [structure.unflatten(x[0] for x in arrays)]
+    kinds: dict[Hashable, list[int]] = {}
+    for index, x in enumerate(arrays):
+        kind = x.shape, jnp.promote_types(x.dtype, jnp.float32), _sharding.varying_axes(x)
+        kinds.setdefault(kind, []).append(index)
+    packs = [
+        jax.lax.optimization_barrier(jnp.stack([arrays[n].astype(kind[1]) for n in own], 1))  # type: ignore[index]
+        for kind, own in kinds.items()
+    ]
+    places = {n: (pack, at) for pack, own in enumerate(kinds.values()) for at, n in enumerate(own)}
+    where = tuple((*places[n], x.dtype) for n, x in enumerate(arrays))
+    # Rows that the compiler cannot see let all the slices of one size share their code.
+    rows = jax.lax.optimization_barrier(list(range(count)))
+    return [structure.unflatten(_row(packs, row, where)) for row in rows]
 
 
 @functools.partial(jax.jit, static_argnums=2)
-def _part(batch: Any, start: jax.Array, count: int) -> Any:
-    return jax.tree.map(
-        lambda x: jax.lax.dynamic_slice_in_dim(x, start, count, allow_negative_indices=False), batch
-    )
-
-
-def _groups(stacks: Sequence[Any], largest: int) -> list[list[int]]:
-    kinds: dict[Any, list[list[int]]] = {}
-    sizes = [max(array.size for array in jax.tree.leaves(stack)) for stack in stacks]
-    for index, stack in enumerate(stacks):
-        kind = tuple((x.shape[1:], x.dtype, varying_axes(x)) for x in jax.tree.leaves(stack))
-        groups = kinds.setdefault(kind, [])
-        if not groups or sum(sizes[member] for member in (*groups[-1], index)) > largest:
-            groups.append([])
-        groups[-1].append(index)
-    return list(itertools.chain(*kinds.values()))
+def _row(packs: list[jax.Array], row: jax.Array, where: tuple[Any, ...]) -> list[jax.Array]:
+    rows = [
+        jax.lax.dynamic_index_in_dim(x, row, keepdims=False, allow_negative_indices=False)
+        for x in packs
+    ]
+    return [rows[pack][at].astype(dtype) for pack, at, dtype in where]

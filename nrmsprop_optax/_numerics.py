@@ -49,9 +49,19 @@ def over(a: ArrayLike, b: ArrayLike) -> jax.Array:
     return jnp.where(b == 0, 0, a / jnp.where(b == 0, 1, b))
 
 
+def guard(dtype: DTypeLike) -> float:
+    """2⁴⁰ for float32. Sums of whitened squares of gradients up to that size stay finite."""
+    return float(2.0 ** (jnp.finfo(dtype).maxexp * 5 // 16))
+
+
 def guarded(gradient: jax.Array, dtype: DTypeLike) -> jax.Array:
-    """Clipped at 2⁴⁰ for float32, so that sums of whitened squares stay finite."""
-    return clip_parts(gradient.astype(dtype), 2.0 ** (jnp.finfo(dtype).maxexp * 5 // 16))
+    return clip_parts(gradient.astype(dtype), guard(dtype))
+
+
+def tamed(gradient: jax.Array, trust: jax.Array) -> jax.Array:
+    """`guarded` and scaled, in the precision of `trust`. An infinity becomes NaN."""
+    g = guarded(gradient, jnp.result_type(trust, 1j if jnp.iscomplexobj(gradient) else 1))
+    return trust * g + nan_unless_finite(gradient).astype(g.dtype)
 
 
 def moving_mean(mean: jax.Array, x: jax.Array, rate: ArrayLike) -> jax.Array:

@@ -71,6 +71,15 @@ class LeafPlan:
         layout = self.matrices
         return layout.axes[1] + layout.axes[2] if layout else tuple(range(len(self.shape)))
 
+    @property
+    def row_axes(self) -> Axes:
+        """Those of one row of a matrix, or else all."""
+        return self.matrices.axes[2] if self.matrices else self.block_axes
+
+    def by_block(self, values: jax.Array) -> jax.Array:
+        """One value for each block, with the axes that let it multiply the leaf."""
+        return jnp.expand_dims(values, self.block_axes)
+
 
 Plan = tuple[LeafPlan, ...]
 

@@ -19,6 +19,11 @@ def mesh_of(tree: Any) -> jax.sharding.AbstractMesh | None:
     return next((mesh for mesh in meshes if mesh.explicit_axes or mesh.auto_axes), None)
 
 
+def is_spread(tree: Any) -> bool:
+    """Whether devices may hold different parts of it."""
+    return mesh_of(tree) is not None or any(map(varying_axes, jax.tree.leaves(tree)))
+
+
 def like_parameter(x: jax.Array, parameter: Any) -> jax.Array:
     """Under `jit` on an Auto mesh, zeros would otherwise be replicated."""
     x = _tied_for_good(x, parameter) if _is_hidden(parameter) else x

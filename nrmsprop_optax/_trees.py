@@ -39,8 +39,8 @@ def in_place_of(params: Any, make: Callable[[int, Any], Any]) -> Any:
     )
 
 
-def of_values(params: Any, values: Sequence[Any]) -> Any:
-    return in_place_of(params, lambda index, _: values[index])
+def numbered(params: Any) -> Any:
+    return in_place_of(params, lambda index, _: index)
 
 
 def states(params: Any, make: Callable[[int, Any], Any]) -> Any:
@@ -71,19 +71,25 @@ def by_leaf(trees: Row) -> list[Row]:
     return [_like(trees, unboxed(row)) for row in rows if jax.tree.leaves(row[0])]
 
 
+def columns(rows: Sequence[Sequence[Any]], count: int) -> list[list[Any]]:
+    return [[row[index] for row in rows] for index in range(count)]
+
+
+def refilled(lead: Any, tree: Any, column: Sequence[Any]) -> Any:
+    """`tree`, with a value of `column` wherever `lead` has an array."""
+    if not column:
+        return tree
+    places, new = _places(lead), iter(column)
+    nodes = zip(places.flatten_up_to(tree), places.flatten_up_to(lead), strict=True)
+    return places.unflatten(
+        with_leaves(x, next(new)) if jax.tree.leaves(y) else x for x, y in nodes
+    )
+
+
 def by_tree(trees: Row, rows: Sequence[Row]) -> Row:
     """Undoes `by_leaf`. Where the first tree has no array, each keeps what it had."""
-    if not rows:
-        return trees
-    places = _places(trees[0])
-    is_filled = [bool(jax.tree.leaves(node)) for node in places.flatten_up_to(trees[0])]
-
-    def refilled(tree: Any, column: Sequence[Any]) -> Any:
-        new, nodes = iter(column), zip(places.flatten_up_to(tree), is_filled, strict=True)
-        return places.unflatten(with_leaves(x, next(new)) if due else x for x, due in nodes)
-
-    columns = zip(trees, zip(*rows, strict=True), strict=True)
-    return _like(trees, (None if x is None else refilled(x, column) for x, column in columns))
+    each = zip(trees, columns(rows, len(trees)), strict=True)
+    return _like(trees, (None if x is None else refilled(trees[0], x, own) for x, own in each))
 
 
 def map_leaves(step: Callable[..., Any], *trees: Any) -> tuple[Any, ...]:

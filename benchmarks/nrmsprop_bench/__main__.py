@@ -23,12 +23,15 @@ def main() -> None:
 
 def _run_command() -> None:
     try:
-        from nrmsprop_bench import cli
-        from nrmsprop_bench.machine import process
+        from nrmsprop_bench import cli, commands
+        from nrmsprop_bench.machine import allocator, process
     except ModuleNotFoundError as error:
         raise missing_extra("bench", error.name) from error
     process.set_up()
-    cli.run(sys.argv[1:])
+    command = cli.parse(sys.argv[1:])
+    if isinstance(command, commands.Training):  # Timings have the allocator as users have it.
+        allocator.keep_freed_memory()
+    command.run()
 
 
 if __name__ == "__main__":

@@ -51,7 +51,3 @@ def parse(arguments: Sequence[str]) -> Any:
         description="Benchmarks of NRMSProp and Rprop against Optax's optimizers.",
         args=arguments,
     )
-
-
-def run(arguments: Sequence[str]) -> None:
-    parse(arguments).run()

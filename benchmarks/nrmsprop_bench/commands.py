@@ -7,7 +7,8 @@ from typing import Any
 import tyro
 
 from nrmsprop_bench import console, optimizers
-from nrmsprop_bench.errors import require, require_positive, require_seeds
+from nrmsprop_bench.errors import require, require_positive
+from nrmsprop_bench.judging import verdicts
 from nrmsprop_bench.machine.cluster import Cluster
 from nrmsprop_bench.optimizers import schedules
 from nrmsprop_bench.studies.compare import compare
@@ -25,8 +26,11 @@ class Training(WorkloadFlags):
     """The length in steps, in place of --epochs."""
     score_every: int | None = None
     """Steps between scorings. By default an epoch, or a tenth of --steps (in tune, a quarter)."""
-    seeds: tuple[int, ...] = (0, 1, 2)
-    """A seed fixes the initial weights and the order of the batches."""
+    seeds: tuple[int, ...] | None = None
+    """A seed fixes the initial weights and the order of the batches. By default 0 1 2, and in
+    switch and tune up to ten while a verdict is inconclusive."""
+    margin: float = verdicts.MARGIN
+    """Scores within this part of each other are equivalent."""
     batch_size: int | None = None
     """Examples in a step, over all devices and hosts. By default the workload's, often 128."""
     keep_weights: bool = False
@@ -40,13 +44,12 @@ class Training(WorkloadFlags):
         """The arguments that all studies take. It finds mistakes before any data is loaded."""
         for name in names:
             optimizers.find(name)
-        require_seeds(self.seeds)
+        verdicts.stages(self.seeds, self.margin)
         counts = ("epochs", "steps", "score_every", "batch_size")
         for name in counts:
             require_positive(name, getattr(self, name))
-        return {
-            key: getattr(self, key) for key in (*counts, "seeds", "keep_weights", "devices", "out")
-        }
+        others = ("seeds", "margin", "keep_weights", "devices", "out")
+        return {key: getattr(self, key) for key in (*counts, *others)}
 
 
 @dataclass(frozen=True)
@@ -108,7 +111,8 @@ class Tune(Training):
     weight_decay: float | None = None
     """Hold the weight decay at this value. By default it is searched, from 0.1."""
     short_epochs: tuple[int, ...] | None = None
-    """Also rerun the winners on schedules of these lengths. By default a half and a quarter."""
+    """Also rerun the winners on schedules of these lengths. By default the leader of each pair
+    with the baseline is rerun at a half and, if it still leads, at a quarter."""
     short_steps: tuple[int, ...] | None = None
     """The same, for a length in steps."""
     schedule: schedules.Named | None = None

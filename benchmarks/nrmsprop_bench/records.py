@@ -16,7 +16,7 @@ Scoring = Literal["test", "validation", "validation_then_test"]
 Scores = dict[str, Any]
 """One scoring: `step`, the training `seconds` since the last, and each `SPLIT_FIGURE`."""
 
-_STORED_ONLY_IF_SET = ("steps", "score_every", "form")
+_STORED_ONLY_IF_SET = ("steps", "score_every", "form", "at_equal_time")
 _LONGEST_NAME = 120
 
 
@@ -24,8 +24,10 @@ _LONGEST_NAME = 120
 class RunConfig:
     """A run's settings. Its length is `epochs` or `steps`, and `options` are the workload's.
 
-    `schedule` is `constant`, `cosine`, `linear`, the user's `custom` one, or an optimizer's `own`.
-    With `own`, the rate is stored as 1 and the decay as 0, and neither was passed on.
+    `schedule` is `constant`, `cosine`, `linear`, the user's `custom` one, `none` for an optimizer
+    that warms itself up, or an optimizer's `own`. With `own`, the rate is stored as 1 and the decay
+    as 0, and neither was passed on. A run `at_equal_time` has the steps that take as long as a
+    challenger's run.
     """
 
     dataset: str
@@ -42,6 +44,7 @@ class RunConfig:
     steps: int | None = None
     score_every: int | None = None
     form: str | None = None
+    at_equal_time: bool | None = None
     options: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
     @classmethod
@@ -83,6 +86,7 @@ class RunConfig:
     def name(self) -> str:
         """Tells the runs of one study apart, and is safe as a file name."""
         parts = [file_name(self.optimizer), f"seed{self.seed}"]
+        parts += ["equal_time"] if self.at_equal_time else []
         if self.scoring != "test":
             parts += [f"length{self.length}", f"rate{self.learning_rate}"]
             parts += [f"decay{self.weight_decay}", *filter(None, [self.form])]
@@ -198,6 +202,15 @@ def differences(stored: dict[str, Any], wanted: dict[str, Any]) -> str:
         for key in {**stored, **wanted}
         if stored.get(key) != wanted.get(key)
     )
+
+
+def final_scores(records: Iterable[RunRecord], split: str) -> dict[int, float]:
+    """The scaled score of each seed that finished."""
+    return {
+        record.config.seed: score * record.metric.scale
+        for record in records
+        if (score := record.final_score(split)) is not None
+    }
 
 
 def by_optimizer(records: Iterable[RunRecord]) -> dict[str, list[RunRecord]]:

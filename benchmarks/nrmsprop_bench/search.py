@@ -2,9 +2,9 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from nrmsprop_bench import records
+from nrmsprop_bench.judging.winners import best_trials
 from nrmsprop_bench.records import RunConfig, RunRecord
 
 FIRST_DECAY = 0.1
@@ -20,19 +20,6 @@ _LEAST_SHRINKAGE = 0.02  # A decay that would shrink the weights less over a run
 _MANY_PASSES = 3
 _LOW_RATES = (1 / 5, 1 / 25)
 _HIGH_RATE, _STRONG_DECAYS = 2, (6, 24)
-
-
-def winners(trials: Iterable[RunRecord]) -> dict[str, RunRecord]:
-    """Each optimizer's best finished trial on validation data. The lower loss breaks a tie."""
-
-    def rank(trial: RunRecord) -> tuple[float, float, float, float, str, str]:
-        config, score = trial.config, trial.final_score("validation") or 0
-        loss = trial.epochs[-1]["validation_loss"]
-        settings = (config.learning_rate, config.weight_decay, config.form or "", config.schedule)
-        return (-trial.metric.sign * score, loss, *settings)
-
-    finished = records.by_optimizer(trial for trial in trials if trial.status == "finished")
-    return {optimizer: min(group, key=rank) for optimizer, group in finished.items()}
 
 
 def open_sides(winner: RunConfig, trials: Sequence[RunRecord], hold_decay: bool) -> list[str]:
@@ -60,7 +47,7 @@ def next_trial(
     """
     if not trials:
         return first
-    best = winners(trials).get(first.optimizer)
+    best = best_trials(trials).get(first.optimizer)
     if best is None:
         lowest = min(trial.config.learning_rate for trial in trials)
         return _at(first, lowest / RATE_FACTOR**4, first.weight_decay)

@@ -46,26 +46,26 @@ def on_demand(name: str, split: Any) -> OnDemand:
     elif not isinstance(split, OnDemand):
         split = _of_arrays(name, split)
     require(len(split), f"The {name} split is empty.")
-    checked = OnDemand(split.rows, lambda rows: _intact(name, split.make(rows)))
-    for place, leaf in _places(name, checked.make(np.resize(split.rows, 2))):
+    checked = OnDemand(split.rows, lambda rows: intact(name, split.make(rows)))
+    for place, leaf in places(name, checked.make(np.resize(split.rows, 2))):
         require(np.shape(leaf)[:1] == (2,), f"{place} has shape {np.shape(leaf)} for 2 examples.")
         require(leaf.dtype.kind in "biufcV", f"{place} holds more than numbers.")
     return checked
 
 
-def _places(name: str, tree: Any) -> list[tuple[str, Any]]:
+def places(name: str, tree: Any) -> list[tuple[str, Any]]:
     return [(name + jax.tree_util.keystr(path), x) for path, x in jax.tree.leaves_with_path(tree)]
 
 
 def _stacked(name: str, examples: Any, rows: Rows) -> Any:
     with blamed_on(f"Cannot make a batch of the {name} split's examples"):
-        each = (_intact(name, examples[int(row)]) for row in rows)
+        each = (intact(name, examples[int(row)]) for row in rows)
         return jax.tree.map(lambda *parts: np.stack(parts), *each)
 
 
 def _of_arrays(name: str, split: Any) -> OnDemand:
     sizes = {}
-    for place, leaf in _places(name, split):
+    for place, leaf in places(name, split):
         require(np.ndim(leaf), f"{place} must be an array with examples on its first axis.")
         sizes[place] = len(leaf)
     require(sizes, f"The {name} split holds no arrays.")
@@ -74,14 +74,14 @@ def _of_arrays(name: str, split: Any) -> OnDemand:
         f"The arrays of the {name} split differ in their number of examples: "
         f"{', '.join(f'{place} has {size}' for place, size in sizes.items())}.",
     )
-    arrays = _intact(name, split)
+    arrays = intact(name, split)
     rows = np.arange(max(sizes.values()))
     return OnDemand(rows, lambda rows: jax.tree.map(lambda x: x[rows], arrays))
 
 
-def _intact(name: str, tree: Any) -> Any:
+def intact(name: str, tree: Any) -> Any:
     """As NumPy arrays, unless something would be lost on the way to a device."""
-    for place, leaf in _places(name, tree):
+    for place, leaf in places(name, tree):
         if np.ma.is_masked(leaf):
             require(False, f"{place} has masked values. Fill them, and pass the mask as an array.")
         array = np.asarray(leaf)

@@ -1,6 +1,7 @@
 """The step of one parameter. It knows nothing of trees.
 
-A block is one matrix of a stack, or the whole of a parameter that is no matrix.
+A block is one matrix of a stack, or the whole of a parameter that is no matrix. A pass over its
+weights sums only along the rows, and leaves the rest to kernels that a whole batch can share.
 """
 
 import functools
@@ -12,14 +13,9 @@ import jax.numpy as jnp
 
 from nrmsprop_optax._auto import share as shares
 from nrmsprop_optax._auto.pace import Pace
-from nrmsprop_optax._numerics import (
-    guarded,
-    nan_unless_finite,
-    over,
-    saturating_cast,
-    working_dtype,
-)
+from nrmsprop_optax._numerics import guard, guarded, over, working_dtype
 from nrmsprop_optax._plan import LeafPlan
+from nrmsprop_optax._soap.matrix import Measures
 
 _WILD, _LOUDNESS_MEMORY = 10.0, 0.99
 _WHISPER = 2.0**-50  # Too small to be remembered, and large enough for float32 to square.
@@ -48,78 +44,80 @@ class BlockState(NamedTuple):
     moved: jax.Array
 
 
-class Checked(NamedTuple):
-    """A gradient as the direction gets it, and what it says of the last step.
-
-    `trust` is the factor by which each block's gradient was scaled.
-    """
+class Sums(NamedTuple):
+    """For each row, those of G², of W², and of G times the last direction."""
 
     gradient: jax.Array
+    weights: jax.Array
+    along: jax.Array
+
+
+class Checked(NamedTuple):
+    """`trust` is the factor by which the direction is to scale each block's gradient."""
+
     trust: jax.Array
     slope: jax.Array
+    weights_rms: jax.Array
+    multiplier: jax.Array
     state: BlockState
 
 
-class Stepped(NamedTuple):
-    update: jax.Array
-    direction: jax.Array
-    heat: jax.Array
-    state: BlockState
+class Stride(NamedTuple):
+    """The factors on the direction and on the weights, which is `cautious` where both shrink."""
+
+    per_unit: jax.Array
+    step: jax.Array
+    decay: jax.Array
+    cautious: jax.Array
 
 
 def _count(plan: LeafPlan) -> int:
     return max(math.prod(plan.shape[axis] for axis in plan.block_axes), 1)
 
 
-def _inner(plan: LeafPlan, a: jax.Array, b: jax.Array) -> jax.Array:
-    return (a.conj() * b).real.sum(plan.block_axes)
+def inner(plan: LeafPlan, a: jax.Array, b: jax.Array) -> jax.Array:
+    """For each row."""
+    return (a.conj() * b).real.sum(plan.row_axes, keepdims=True)
 
 
-def _rms(plan: LeafPlan, x: jax.Array) -> jax.Array:
-    square = _inner(plan, x, x) / _count(plan)
+def rms(plan: LeafPlan, squares: jax.Array) -> jax.Array:
+    square = squares.sum(plan.block_axes) / _count(plan)
     return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))
 
 
-def _times(plan: LeafPlan, factors: jax.Array, x: jax.Array) -> jax.Array:
-    return jnp.expand_dims(factors, plan.block_axes) * x
-
-
-def _free(gradient: jax.Array, weights: jax.Array) -> jax.Array:
+def along(plan: LeafPlan, gradient: jax.Array, direction: jax.Array, w: jax.Array) -> jax.Array:
     """A weight of exactly zero may be held there, and its gradient would promise a false gain."""
-    return jnp.where(weights == 0, 0, guarded(gradient, working_dtype(weights)))
+    g = guarded(gradient, working_dtype(w))
+    products = jnp.where(w == 0, 0, (g.conj() * direction.astype(g.dtype)).real)
+    return products.sum(plan.row_axes, keepdims=True)
 
 
 @functools.partial(jax.jit, static_argnums=0)  # Leaves of one shape share a trace.
-def checked(
-    plan: LeafPlan,
-    multiplier: jax.Array,
-    gradient: jax.Array,
-    weights: jax.Array,
-    last: jax.Array,
-    state: BlockState,
-) -> Checked:
+def measured(plan: LeafPlan, gradient: jax.Array, weights: jax.Array, last: jax.Array) -> Sums:
+    w = weights.astype(working_dtype(weights))
+    g = gradient.astype(w.dtype)
+    squares = jnp.minimum((g.conj() * g).real, guard(w.dtype) ** 2).sum(
+        plan.row_axes, keepdims=True
+    )
+    # The rounded direction has no derivative.
+    return Sums(squares, inner(plan, w, w), along(plan, g, jax.lax.stop_gradient(last), w))
+
+
+def checked(plan: LeafPlan, sums: Sums, multiplier: jax.Array, state: BlockState) -> Checked:
     """A wild gradient is cut to an ordinary one, before any moving mean remembers it.
 
     A first gradient may be wild too, so the direction gets only a whisper of it.
     """
-    g = guarded(gradient, working_dtype(weights))
-    rms, loudness = _rms(plan, g), state.loudness
-    is_first = loudness == 0
+    size, loudness = rms(plan, sums.gradient), state.loudness
+    multiplier, is_first = multiplier.astype(size.dtype), loudness == 0
     # An upgraded state has had directions, though it has no loudness yet.
-    is_wild = jnp.where(is_first, (rms > 0) & (state.unit == 0), rms > _WILD * loudness)
-    factor = jnp.where(is_wild, over(jnp.where(is_first, _WHISPER, loudness), rms), 1)
-    heard = jnp.where(is_first, rms, jnp.clip(rms, _LOUDNESS_MEMORY * loudness, _WILD * loudness))
-    # The rounded direction has no derivative.
-    along = _inner(plan, _free(gradient, weights), jax.lax.stop_gradient(last).astype(g.dtype))
-    slope = jnp.where(is_wild, 0, state.length * along).sum() * jax.lax.stop_gradient(
-        multiplier**_GAIN_POWER
-    )
-    return Checked(
-        _times(plan, factor, g) + nan_unless_finite(gradient).astype(g.dtype),
-        factor,
-        slope,
-        state._replace(loudness=jnp.where(rms == 0, loudness, heard)),
-    )
+    is_wild = jnp.where(is_first, (size > 0) & (state.unit == 0), size > _WILD * loudness)
+    trust = jnp.where(is_wild, over(jnp.where(is_first, _WHISPER, loudness), size), 1)
+    heard = jnp.where(is_first, size, jnp.clip(size, _LOUDNESS_MEMORY * loudness, _WILD * loudness))
+    slope = jnp.where(is_wild, 0, state.length * sums.along.sum(plan.block_axes)).sum()
+    slope *= jax.lax.stop_gradient(multiplier**_GAIN_POWER)
+    state = state._replace(loudness=jnp.where(size == 0, loudness, heard))
+    return Checked(trust, slope, rms(plan, sums.weights), multiplier, state)
 
 
 def _scale(plan: LeafPlan, first: jax.Array, now: jax.Array) -> jax.Array:
@@ -130,35 +128,34 @@ def _scale(plan: LeafPlan, first: jax.Array, now: jax.Array) -> jax.Array:
     return jnp.clip(now / 2, least, _MOST_SCALE * jnp.maximum(first, usual))
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def stepped(
-    plan: LeafPlan,
-    decays: bool,
-    pace: Pace,
-    multiplier: jax.Array,
-    gradient: jax.Array,
-    direction: jax.Array,
-    weights: jax.Array,
-    trust: jax.Array,
-    state: BlockState,
-) -> Stepped:
-    dtype = working_dtype(weights)
-    pace, multiplier = jax.tree.map(lambda x: jnp.asarray(x, state.unit.dtype), (pace, multiplier))
-    u, w = direction.astype(dtype), weights.astype(dtype)
-    now, unit = _rms(plan, w), jnp.maximum(state.unit, _rms(plan, u))
-    size = jnp.where(state.unit == 0, now, state.size)
-    u = _times(plan, over(1, unit), u)
-
-    bound = _scale(plan, size, now) * (pace.matrix_bound if plan.matrices else pace.vector_bound)
-    heat = (trust * bound * _inner(plan, _free(gradient, weights), u)).sum() * (multiplier > 0)
+def sized(
+    plan: LeafPlan, pace: Pace, seen: Checked, direction: Measures
+) -> tuple[Stride, jax.Array, BlockState]:
+    """The step's factors, and what a step of the whole bound would take off each block's loss."""
+    state, multiplier = seen.state, seen.multiplier
+    pace = jax.tree.map(lambda x: jnp.asarray(x, state.unit.dtype), pace)
+    unit = jnp.maximum(state.unit, direction.rms)
+    size = jnp.where(state.unit == 0, seen.weights_rms, state.size)
+    bound = _scale(plan, size, seen.weights_rms)
+    bound *= pace.matrix_bound if plan.matrices else pace.vector_bound
     # Short steps always agree with each other, which is no reason to pass the bound.
     length = bound * jnp.minimum(pace.share, jnp.maximum(shares.MOST * multiplier, 1))
-    factor = multiplier * pace.schedule * (pace.cooling if plan.matrices else 1)
-    update = _times(plan, -factor * length, u)
+    decays = (jnp.expm1(-multiplier * (pace.decay + x)) for x in (0, pace.cautious_decay))
+    stride = Stride(over(1, unit), -multiplier * pace.schedule * length, *decays)
+    heat = bound * over(direction.along, unit) * (multiplier > 0)
+    return stride, heat, state._replace(size=size, unit=unit, length=length)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def stepped(
+    plan: LeafPlan, decays: bool, stride: Stride, direction: jax.Array, weights: jax.Array
+) -> tuple[jax.Array, jax.Array, jax.Array]:
+    """The update, the direction in its unit, and the update's squares for each row."""
+    w = weights.astype(working_dtype(weights))
+    u = plan.by_block(stride.per_unit) * direction.astype(w.dtype)
+    update = plan.by_block(stride.step) * u
     if decays:
         # Cautious decay (Chen et al. 2025) never pulls against the step.
-        plain, both = (jnp.expm1(-multiplier * (pace.decay + x)) for x in (0, pace.cautious_decay))
-        update += jnp.where((w.conj() * u).real > 0, both, jnp.where(u == 0, 0, plain)) * w
-    moved = state.moved.at[...].set(_rms(plan, update))  # An unused input could not be donated.
-    state = state._replace(size=size, unit=unit, length=length, moved=moved)
-    return Stepped(saturating_cast(update, gradient.dtype), u, heat, state)
+        plain = jnp.where(u == 0, 0, stride.decay)
+        update += jnp.where((w.conj() * u).real > 0, stride.cautious, plain) * w
+    return update, u, inner(plan, update, update)

@@ -20,8 +20,7 @@ _SHORTEST_DECAY = 40.0  # In a shorter run, a whole run's decay would outweigh i
 _HORIZON, _VECTOR_HORIZON, _HEAD_START = 12.0, 5.0, 4.0
 _ENDLESS_COOLING, _ENDLESS_COOLEST = 0.25, 0.01
 # With epochs. The reach is the least size, in scales, that a steady gradient can hold up.
-_FORGETTING, _NOISIEST, _LEAST_REACH = 190.0, 0.1, 4.5
-_COOLING, _COOLEST = 1.5, 0.15
+_FORGETTING, _NOISIEST, _LEAST_REACH = 300.0, 0.1, 4.5
 
 
 class Run(NamedTuple):
@@ -40,7 +39,6 @@ class Pace(NamedTuple):
     vector_bound: jax.Array
     cautious_decay: jax.Array
     decay: Any = 0.0
-    cooling: Any = 1.0
 
 
 def schedule(run: Run, age: jax.Array, dtype: DTypeLike) -> jax.Array:
@@ -77,7 +75,7 @@ def at(run: Run, age: jax.Array, share: ShareState) -> Pace:
     noise = over(share.hottest, share.best).clip(jnp.finfo(dtype).eps, _NOISIEST)
     # Pretrained weights earn a small share, and its square all but spares them.
     decay = _FORGETTING * repeats**4 * jnp.sqrt(noise) * earned * unit
-    # In a short run that could shrink the weights faster than any gradient restores them.
-    decay = jnp.minimum(decay, left * share.value * matrix / _LEAST_REACH)
-    # Gradients fade as the data is learnt by heart. The step then fades too, and the decay wins.
-    return pace._replace(decay=decay, cooling=warmth.clip(_COOLEST) ** (_COOLING * repeats))
+    # That could shrink the weights faster than any gradient restores them. So the decay is let
+    # loose only as the gradients fade, which they do once the data is learnt by heart.
+    restored = left * share.value * matrix / _LEAST_REACH
+    return pace._replace(decay=jnp.minimum(decay, restored / warmth.clip(jnp.finfo(dtype).eps)))

@@ -10,7 +10,7 @@ import optax
 from nrmsprop_optax import _trees
 from nrmsprop_optax._auto import mean
 from nrmsprop_optax._auto.block import BlockState
-from nrmsprop_optax._auto.tree import AutoStepLengthState
+from nrmsprop_optax._auto.state import AutoStepLengthState
 
 
 def _groups(state: optax.OptState) -> list[AutoStepLengthState]:

@@ -11,8 +11,9 @@ from jax.typing import ArrayLike
 from nrmsprop_optax import _checks, _plan, _trees
 from nrmsprop_optax._auto import tree
 from nrmsprop_optax._auto.pace import Run
-from nrmsprop_optax._auto.tree import AutoStepLengthState
+from nrmsprop_optax._auto.state import AutoStepLengthState, initial
 from nrmsprop_optax._plan import DimensionNumbers, plan_leaves
+from nrmsprop_optax._soap.optimizer import MatrixRule
 
 
 def auto_step_length(
@@ -83,7 +84,7 @@ def auto_step_length(
     def init(params: optax.Params) -> AutoStepLengthState:
         plan = plan_leaves(params, weight_dimension_numbers)
         decays(params, plan), multipliers(params)  # A tree that does not fit is refused at once.
-        return tree.initial(params, plan, run, inner.init(params))
+        return initial(params, plan, run, inner.init(params))
 
     def update(
         updates: optax.Updates,
@@ -100,10 +101,16 @@ def auto_step_length(
             )
         like = state.last_direction
         plan = plan_leaves(like, weight_dimension_numbers)
-        given = (run, multipliers(like), updates, _trees.only_trained(params, updates))
-        tamed, trust, own = tree.checked(plan, *given, state._replace(inner=None))
+        weights = _trees.only_trained(params, updates)
+        given = tree.Given(run, multipliers(like), updates, weights, state._replace(inner=None))
+        fixed = plan, decays(like, plan)
+        if isinstance(rule := direction.update, MatrixRule) and rule.plan(like) == plan:
+            return tree.with_matrix_rule(
+                *fixed, rule.rule, rule.hyperparameters, given, state.inner
+            )
+        tamed, checked = tree.before_direction(*fixed, given)
         directions, inner_state = inner.update(tamed, state.inner, params, **extra_args)
-        result, own = tree.stepped(plan, decays(like, plan), *given, own, trust, directions)
+        result, own = tree.after_direction(*fixed, given, checked, directions)
         return result, own._replace(inner=inner_state)
 
     return optax.GradientTransformationExtraArgs(init, update)

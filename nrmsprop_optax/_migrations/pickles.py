@@ -9,7 +9,7 @@ from nrmsprop_optax._rprop.full_batch import ScaleByRpropState
 from nrmsprop_optax._rprop.minibatch import MinibatchRpropState
 from nrmsprop_optax._soap.matrix import MatrixState
 from nrmsprop_optax._soap.side import Side
-from nrmsprop_optax._soap.tree import NRMSPropSoapState
+from nrmsprop_optax._soap.state import NRMSPropSoapState
 
 # The last two have other fields today, so they open as they were, for `upgrade_soap_state`.
 _CLASSES: dict[str, type] = {

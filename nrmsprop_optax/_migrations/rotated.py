@@ -11,7 +11,7 @@ from nrmsprop_optax import _plan, _trees
 from nrmsprop_optax._migrations.stored import Stored, placed
 from nrmsprop_optax._plan import DimensionNumbers, Layout
 from nrmsprop_optax._soap.matrix import MatrixState
-from nrmsprop_optax._soap.tree import NRMSPropSoapState
+from nrmsprop_optax._soap.state import NRMSPropSoapState
 
 _LARGEST_SHARED = 2**18  # Format 2 stored smaller leaves of one shape in one stack.
 

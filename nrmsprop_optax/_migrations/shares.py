@@ -7,7 +7,7 @@ import numpy as np
 
 from nrmsprop_optax._auto import share
 from nrmsprop_optax._auto.block import BlockState
-from nrmsprop_optax._auto.tree import AutoStepLengthState
+from nrmsprop_optax._auto.state import AutoStepLengthState
 from nrmsprop_optax._migrations.stored import Stored, placed
 
 _SLACK_ABOVE_BOUND = 100

@@ -7,11 +7,11 @@ import numpy as np
 import optax
 
 from nrmsprop_optax import _trees
-from nrmsprop_optax._auto.tree import AutoStepLengthState
+from nrmsprop_optax._auto.state import AutoStepLengthState
 from nrmsprop_optax._migrations import rotated, shares
 from nrmsprop_optax._migrations.stored import Stored, placed
 from nrmsprop_optax._plan import DimensionNumbers
-from nrmsprop_optax._soap.tree import NRMSPropSoapState
+from nrmsprop_optax._soap.state import NRMSPropSoapState
 
 
 def upgrade_soap_state(

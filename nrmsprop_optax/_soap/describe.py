@@ -9,7 +9,7 @@ import optax
 from nrmsprop_optax._nrmsprop.kernel import initial_moments
 from nrmsprop_optax._soap.matrix import MatrixState
 from nrmsprop_optax._soap.optimizer import scale_by_nrmsprop_soap
-from nrmsprop_optax._soap.tree import NRMSPropSoapState
+from nrmsprop_optax._soap.state import NRMSPropSoapState
 from nrmsprop_optax._trees import by_leaf
 
 

@@ -7,12 +7,14 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
 from nrmsprop_optax._nrmsprop.kernel import Coefficients
-from nrmsprop_optax._numerics import guarded, moving_mean, nan_unless_finite, over, saturating_cast
+from nrmsprop_optax._numerics import guard, moving_mean, over, saturating_cast
 from nrmsprop_optax._soap import side
+from nrmsprop_optax._soap.products import narrowed
 from nrmsprop_optax._soap.side import Side
 
 _RESTING_SHARE = 0.25
 _SIGN_SOFTNESS = 0.1
+_MUTED, _AUDIBLE = 2.0**-50, 2.0**-30
 
 
 class MatrixState(NamedTuple):
@@ -44,72 +46,142 @@ def initial(sides: tuple[int, ...], kept: tuple[int, ...], dtype: DTypeLike) -> 
     return MatrixState(rows, columns, jnp.zeros([], dtype))
 
 
-@jax.jit  # Leaves of one shape share a trace.
-def averaged(gradient: jax.Array, mu: jax.Array, settings: Settings) -> jax.Array:
-    """μ ← b1 μ + (1 − b1) G, worked out in the dtype of the settings."""
-    rate = jnp.asarray(settings.coefficients.mu_rate)
-    mean = moving_mean(mu.astype(rate.dtype), guarded(gradient, rate.dtype), rate)
-    return saturating_cast(mean + nan_unless_finite(gradient), mu.dtype)
-
-
-@jax.jit
-def residual(gradient: jax.Array, mu: jax.Array, settings: Settings) -> jax.Array:
-    """G − μ, for a `mu` that has been `averaged` with this gradient."""
-    dtype = jnp.result_type(settings.rms)
-    return guarded(gradient, dtype) - mu.astype(dtype)
-
-
-@jax.jit
-def ahead(gradient: jax.Array, mu: jax.Array, settings: Settings) -> jax.Array:
-    """N, likewise."""
-    c, dtype = settings.coefficients, jnp.result_type(settings.rms)
-    return c.mu_weight * mu.astype(dtype) + c.gradient_weight * guarded(gradient, dtype)
-
-
-def _scales(state: MatrixState) -> jax.Array:
-    """The factors by which S₁ and S₂ multiply each entry.
+class Scales(NamedTuple):
+    """The diagonals of S₁ and S₂.
 
     R is found and applied at the same scale. Otherwise a loud direction would slip past the basis.
     """
-    return side.scales(state.rows)[:, None] * side.scales(state.columns)
+
+    rows: jax.Array
+    columns: jax.Array
+
+    @classmethod
+    def of(cls, state: MatrixState) -> "Scales":
+        return cls(side.scales(state.rows), side.scales(state.columns))
+
+    def times(self, x: jax.Array) -> jax.Array:
+        return x * self.rows[..., :, None] * self.columns[..., None, :]
 
 
-@jax.jit
-def observed(settings: Settings, residual: jax.Array, state: MatrixState) -> MatrixState:
+class Tally(NamedTuple):
+    """Sums for each row of a `rotated` matrix: squares, products with G, and counts of entries.
+
+    A count is in units of the size from which it counts.
+    """
+
+    squares: jax.Array
+    along: jax.Array
+    free: jax.Array
+    moving: jax.Array
+
+
+class Gains(NamedTuple):
+    """The factors on a free weight's entry, and on a held one's sign."""
+
+    free: jax.Array
+    held: jax.Array
+
+
+class Measures(NamedTuple):
+    """Of a direction, for each block: its inner product with G, and its root mean square.
+
+    A held weight does not count in the first, and counts as a whole sign in the second.
+    """
+
+    along: jax.Array
+    rms: jax.Array
+
+
+def residual(settings: Settings, gradient: jax.Array, mu: jax.Array) -> jax.Array:
+    """G − μ, for the μ that this gradient is about to give."""
+    return (1 - settings.coefficients.mu_rate) * (gradient - mu.astype(gradient.dtype))
+
+
+def averaged(settings: Settings, gradient: jax.Array, mu: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """μ ← b1 μ + (1 − b1) G, and the look-ahead mean N."""
+    c = settings.coefficients
+    mu = saturating_cast(moving_mean(mu.astype(gradient.dtype), gradient, c.mu_rate), mu.dtype)
+    return mu, c.mu_weight * mu.astype(gradient.dtype) + c.gradient_weight * gradient
+
+
+def observed(settings: Settings, x: jax.Array, state: MatrixState) -> MatrixState:
     """X = S₁ (G − μ) S₂ joins each side's covariance, with the other side whitened."""
     rows, columns, energy = state
-    x = residual * _scales(state)
     row_whitener, column_whitener = (side.inverse(side.correlations(s)) for s in (rows, columns))
     rates = settings.covariance_rate, settings.variance_rate
-    seen = side.projected(rows, x, columns)
+    seen = side.projected(rows.basis, x, columns.basis)
+    # A GPU would otherwise merge the products that follow with these, into forms of their own.
+    core, halves = jax.lax.optimization_barrier((seen.core, seen.halves))
+    seen = seen._replace(core=core, halves=halves)
     return MatrixState(
         side.observed(rows, seen, 0, column_whitener, rates),
         side.observed(columns, seen, 1, row_whitener, rates),
-        moving_mean(energy, jnp.mean(x**2), settings.variance_rate),
+        moving_mean(energy, side.summed_squares(x, energy.dtype, 1).sum() / x.size, rates[1]),
     )
 
 
-@jax.jit
-def direction(
-    settings: Settings, ahead: jax.Array, is_free: jax.Array, state: MatrixState
-) -> jax.Array:
-    """Z = S₁ h(R₁) S₁ N S₂ h(R₂) S₂, with a root mean square of `rms`.
+def muted(z: jax.Array, is_free: jax.Array) -> jax.Array:
+    """A held weight's entry becomes too small to reach the others, and yet remembers its size."""
+    return narrowed(jnp.where(is_free, z, _MUTED * z))
 
-    A weight that is not free follows its own sign, and stays out of the rotations.
-    """
-    scales = _scales(state)
-    z = ahead * scales
-    size = jnp.sqrt(jnp.mean(z**2))
-    # A sign that is a little soft does not lead weights from zero to what looks like a wall.
-    signs = over(z, jnp.abs(z) + _SIGN_SOFTNESS * size)
-    # The rotations would also move weights that have never had a gradient.
-    is_rotated = is_free & (z != 0)
+
+def change(settings: Settings, z: jax.Array, state: MatrixState) -> jax.Array:
     rows, columns = side.correlations(state.rows), side.correlations(state.columns)
-    z = side.preconditioned(rows, z * is_free, columns, settings.power)
-    z *= scales * is_rotated * over(1, size)
-    length = jnp.sqrt(over((z**2).sum(), is_rotated.sum(dtype=z.dtype)))
-    rms = settings.rms * _liveliness(settings.coefficients, size, state.energy)
-    return jnp.where(is_free, z * over(rms, length), rms * signs)
+    return side.preconditioned(rows, z, columns, settings.power)
+
+
+def _counted_from(dtype: DTypeLike) -> tuple[float, float]:
+    """The sizes from which an entry is free, and from which it moves at all."""
+    return _AUDIBLE / 2, float(jnp.finfo(dtype).tiny)
+
+
+def rotated(
+    gradient: jax.Array,
+    z: jax.Array,
+    change: jax.Array,
+    scales: Scales,
+    size: jax.Array,
+    is_additive: bool,
+) -> tuple[jax.Array, Tally]:
+    """S₁ h(R₁) Z h(R₂) S₂ / size, for Z = S₁ N S₂ whose root mean square is that `size`.
+
+    Muted entries pass through. So do zeros, or a weight that never had a gradient would move.
+    """
+    z, change = (x.astype(size.dtype) * over(1, size) for x in (z, change))
+    result = scales.times(z + change if is_additive else change)
+    wide = jnp.where(jnp.abs(z) > _AUDIBLE, result, z)
+    result = narrowed(wide)
+    # A GPU sums while it writes the result. A CPU makes a pass for each sum, and first writes out
+    # whatever is more than arithmetic, so it reads the result and counts without comparing.
+    x = jax.lax.platform_dependent(
+        wide,
+        result,
+        cpu=lambda wide, result: result.astype(wide.dtype),
+        default=lambda wide, _: wide,
+    )
+    sizes = jnp.abs(x)
+    counts = (jnp.minimum(sizes, least).sum(-1) for least in _counted_from(x.dtype))
+    return result, Tally((sizes**2).sum(-1), (gradient.astype(x.dtype) * x).sum(-1), *counts)
+
+
+def gains(
+    settings: Settings, count: int, tally: Tally, size: jax.Array, energy: jax.Array
+) -> tuple[Gains, Measures]:
+    squares, along, *counts = (x.sum() for x in tally)
+    free, moving = (x / unit for x, unit in zip(counts, _counted_from(size.dtype), strict=True))
+    most = guard(along.dtype) * jnp.sqrt(count * squares)  # What a guarded gradient could give.
+    along = jnp.clip(jnp.nan_to_num(along), -most, most)
+    rms = settings.rms * _liveliness(settings.coefficients, size, energy)
+    gain = rms * jnp.sqrt(over(free, squares))
+    return Gains(gain, rms), Measures(gain * along, rms * jnp.sqrt(moving / count))
+
+
+def direction(rotated: jax.Array, is_free: jax.Array, gains: Gains) -> jax.Array:
+    """Free weights have a root mean square of `rms`. A held one follows its own sign."""
+    x = rotated.astype(gains.free.dtype)
+    # A sign that is a little soft does not lead weights from zero to what looks like a wall.
+    signs = x / (jnp.abs(x) + _SIGN_SOFTNESS * _MUTED)
+    return jnp.where(is_free, gains.free * x, gains.held * signs)
 
 
 def _liveliness(c: Coefficients, size: jax.Array, energy: jax.Array) -> jax.Array:

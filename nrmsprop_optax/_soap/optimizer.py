@@ -1,6 +1,7 @@
 """NRMSProp whose second moment, for a matrix, is the product of its two sides' covariances."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -10,11 +11,36 @@ from jax.typing import ArrayLike, DTypeLike
 from nrmsprop_optax import _checks, _trees
 from nrmsprop_optax._nrmsprop.optimizer import Rule, checked_hyperparameters
 from nrmsprop_optax._numerics import chain_in_working_precision
-from nrmsprop_optax._plan import DimensionNumbers, plan_leaves
+from nrmsprop_optax._plan import DimensionNumbers, Plan, plan_leaves
 from nrmsprop_optax._soap import tree
-from nrmsprop_optax._soap.tree import Hyperparameters, NRMSPropSoapState
+from nrmsprop_optax._soap.state import NRMSPropSoapState, initial
+from nrmsprop_optax._soap.tree import Hyperparameters
 
 MAX_SIDE = 128
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixRule:
+    """The `update`. `auto_step_length` knows it by its class, and shares its passes with it."""
+
+    rule: Rule
+    hyperparameters: Hyperparameters
+    numbers: DimensionNumbers
+
+    def plan(self, like: optax.Params) -> Plan:
+        return plan_leaves(like, self.numbers)
+
+    def __call__(
+        self,
+        updates: optax.Updates,
+        state: NRMSPropSoapState,
+        params: optax.Params | None = None,
+        **extra_args: Any,
+    ) -> Any:
+        del extra_args
+        weights = None if params is None else _trees.only_trained(params, updates)
+        plan = self.plan(state.moments.mu)
+        return tree.update(self.rule, plan, self.hyperparameters, updates, state, weights)
 
 
 def scale_by_nrmsprop_soap(
@@ -74,20 +100,11 @@ def scale_by_nrmsprop_soap(
                     "List it in the static_args of optax.inject_hyperparams."
                 )
         sizes = int(max_side), rank and int(rank)
-        return tree.initial(params, plan_leaves(params, weight_dimension_numbers), *sizes, mu_dtype)
+        return initial(params, plan_leaves(params, weight_dimension_numbers), *sizes, mu_dtype)
 
-    def update(
-        updates: optax.Updates,
-        state: NRMSPropSoapState,
-        params: optax.Params | None = None,
-        **extra_args: Any,
-    ) -> Any:
-        del extra_args
-        plan = plan_leaves(state.moments.mu, weight_dimension_numbers)
-        weights = None if params is None else _trees.only_trained(params, updates)
-        return tree.update(rule, plan, hyperparameters, updates, state, weights)
-
-    return optax.GradientTransformationExtraArgs(init, update)
+    return optax.GradientTransformationExtraArgs(
+        init, MatrixRule(rule, hyperparameters, weight_dimension_numbers)
+    )
 
 
 def nrmsprop_soap(

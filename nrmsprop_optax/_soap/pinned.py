@@ -3,20 +3,24 @@
 Such a weight's gradient never fades, and the rotations would spread it over the other weights.
 """
 
-import functools
-
 import jax
 import jax.numpy as jnp
 
-from nrmsprop_optax._plan import Layout
+from nrmsprop_optax._plan import LeafPlan
 
 
-@functools.partial(jax.jit, static_argnums=0)  # Leaves of one shape share a trace.
-def is_free(layout: Layout, weights: jax.Array) -> jax.Array:
-    """False at exactly zero, and at a matrix's largest size if several rows reach it exactly."""
-    _, rows, columns = layout.axes
-    sizes = jnp.abs(jax.lax.stop_gradient(weights))
-    by_row = sizes.max(columns, keepdims=True)
-    largest = by_row.max(rows, keepdims=True)
-    wall = jnp.where((by_row == largest).sum(rows, keepdims=True) > 1, largest, jnp.inf)
-    return (sizes != 0) & (sizes != wall)
+def row_ranges(plan: LeafPlan, weights: jax.Array) -> tuple[jax.Array, jax.Array]:
+    w = jax.lax.stop_gradient(weights)
+    return w.min(plan.row_axes, keepdims=True), w.max(plan.row_axes, keepdims=True)
+
+
+def walls(plan: LeafPlan, least: jax.Array, most: jax.Array) -> jax.Array:
+    """The two sizes that count as held: zero, and the largest if several rows reach it exactly."""
+    peaks = jnp.maximum(most, -least)
+    largest = peaks.max(plan.block_axes, keepdims=True)
+    is_shared = (peaks == largest).sum(plan.block_axes, keepdims=True) > 1
+    return jnp.stack([jnp.zeros_like(largest), jnp.where(is_shared, largest, 0)])
+
+
+def is_free(weights: jax.Array, walls: jax.Array) -> jax.Array:
+    return (jnp.abs(weights) != walls[0]) & (jnp.abs(weights) != walls[1])

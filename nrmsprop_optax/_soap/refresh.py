@@ -1,13 +1,13 @@
 """One step of the QR power iteration, for the bases of all sides at once."""
 
-import functools
 from typing import Any, NoReturn
 
 import jax
 import jax.numpy as jnp
 
-from nrmsprop_optax._batches import in_batches
-from nrmsprop_optax._soap import side as sides
+from nrmsprop_optax import _batches
+from nrmsprop_optax._sharding import varying_axes
+from nrmsprop_optax._soap import products
 from nrmsprop_optax._soap.matrix import MatrixState
 from nrmsprop_optax._soap.side import Side
 
@@ -16,10 +16,10 @@ _CHOLESKY_PASSES = 4
 
 
 def refreshed(states: list[MatrixState]) -> list[MatrixState]:
-    """Each state is that of a stack of matrices."""
+    """Each state is that of a batch: its first two axes number the leaves and their matrices."""
     stacks = [side for state in states for side in (state.rows, state.columns)]
-    bases = _orthonormalised([jax.vmap(_powered)(stack) for stack in stacks])
-    moved = map(jax.vmap(_moved), stacks, bases)
+    bases = _orthonormalised([jax.vmap(jax.vmap(_powered))(stack) for stack in stacks])
+    moved = map(jax.vmap(jax.vmap(_moved)), stacks, bases)
     return [state._replace(rows=next(moved), columns=next(moved)) for state in states]
 
 
@@ -32,8 +32,8 @@ def _powered(side: Side) -> jax.Array:
 
 @jax.jit
 def _moved(side: Side, basis: jax.Array) -> Side:
-    cosines = sides.product(side.basis.T, basis)
-    return side._replace(basis=basis, image=sides.product(side.image, cosines))
+    cosines = products.product(side.basis.T, basis)
+    return side._replace(basis=basis, image=products.product(side.image, cosines))
 
 
 @jax.custom_jvp
@@ -45,12 +45,24 @@ def _orthonormalised(stacks: list[jax.Array]) -> list[jax.Array]:
     """
 
     def one_pass(_: jax.Array, stacks: list[jax.Array]) -> list[jax.Array]:
-        grams = [sides.exact_product(x.mT, x) for x in stacks]
-        factors = in_batches(functools.partial(jax.tree.map, _inverse_factor), grams)
-        return list(map(sides.exact_product, stacks, factors))
+        grams = [products.exact_product(x.mT, x) for x in stacks]
+        factors = _inverse_factors(grams)
+        return list(map(products.exact_product, stacks, factors))
 
     result: list[jax.Array] = jax.lax.fori_loop(0, _CHOLESKY_PASSES, one_pass, stacks)
     return result
+
+
+def _inverse_factors(grams: list[jax.Array]) -> list[jax.Array]:
+    kinds: dict[Any, dict[int, jax.Array]] = {}
+    for index, x in enumerate(grams):
+        kind = x.shape[-1], x.dtype, varying_axes(x)
+        kinds.setdefault(kind, {})[index] = x.reshape(-1, *x.shape[-2:])
+    factors: dict[int, jax.Array] = {}
+    for own in kinds.values():
+        whole = _inverse_factor(_batches.joined(pieces := list(own.values())))
+        factors |= dict(zip(own, _batches.cut_like(pieces, whole), strict=True))
+    return [factors[index].reshape(x.shape) for index, x in enumerate(grams)]
 
 
 def _inverse_factor(grams: jax.Array) -> jax.Array:

@@ -13,6 +13,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
 from nrmsprop_optax._numerics import moving_mean
+from nrmsprop_optax._soap import products
+from nrmsprop_optax._soap.products import across
 
 # Variances are relative to their mean, and so are these.
 _DIAGONAL_FLOOR = 0.1
@@ -50,9 +52,10 @@ class Spectrum(NamedTuple):
 
 
 class Projected(NamedTuple):
-    """A matrix x, with the halves P₁ᵀ x and x P₂, and the core P₁ᵀ x P₂."""
+    """A matrix x, the bases in its dtype, the halves xᵀ P₁ and x P₂, and the core P₁ᵀ x P₂."""
 
     x: jax.Array
+    bases: tuple[jax.Array, jax.Array]
     halves: tuple[jax.Array, jax.Array]
     core: jax.Array
 
@@ -67,15 +70,6 @@ def initial(length: int, kept: int, dtype: DTypeLike) -> Side:
         signs = jax.random.rademacher(jax.random.key(0), (length, 1), dtype)
         basis, variances = math.sqrt(2 / length) * signs * waves, jnp.zeros(length, dtype)
     return Side(basis, jnp.zeros_like(basis), jnp.zeros([], dtype), variances)
-
-
-def product(a: jax.Array, b: jax.Array) -> jax.Array:
-    """At JAX's default precision: rounding here is noise in one step, and does not build up."""
-    return a @ b
-
-
-def exact_product(a: jax.Array, b: jax.Array) -> jax.Array:
-    return jnp.matmul(a, b, precision="highest")
 
 
 def relative(x: jax.Array, mean: jax.Array) -> jax.Array:
@@ -107,14 +101,20 @@ def inverse(r: Spectrum) -> Spectrum:
     return Spectrum(r.basis, 1 / (r.along + _WHITENING_FLOOR), rest)
 
 
-def projected(rows: Side, x: jax.Array, columns: Side) -> Projected:
-    left = product(rows.basis.T, x)
-    return Projected(x, (left, product(x, columns.basis)), product(left, columns.basis))
+def summed_squares(x: jax.Array, dtype: DTypeLike, axis: int) -> jax.Array:
+    # So that a sum of these sums reads them, and not x again.
+    sums: jax.Array = jax.lax.optimization_barrier((x.astype(dtype) ** 2).sum(axis))
+    return sums
 
 
-def _across(a: jax.Array, b: jax.Array, axis: int) -> jax.Array:
-    """a bᵀ for axis 0, or aᵀ b for axis 1. The larger factor, `a`, is never transposed."""
-    return product(a, b.T) if axis == 0 else product(b.T, a).T
+def projected(rows: jax.Array, x: jax.Array, columns: jax.Array) -> Projected:
+    """Onto the bases of the rows and of the columns."""
+    # A GPU would otherwise read the wide bases again.
+    bases = jax.lax.optimization_barrier((rows.astype(x.dtype), columns.astype(x.dtype)))
+    halves = across(x, bases[0], 0), across(x, bases[1], 1)
+    if len(columns) <= len(rows):
+        return Projected(x, bases, halves, products.product(halves[0].T, columns))
+    return Projected(x, bases, halves, products.product(rows.T, halves[1]))
 
 
 def observed(
@@ -127,15 +127,15 @@ def observed(
     """
     (basis, along, rest), (rate, variance_rate) = whitener, rates
     x, own, other = seen.x, seen.halves[axis], seen.halves[1 - axis]
-    weights = jnp.expand_dims(along if rest is None else along - rest, axis)
-    core, squares = seen.core * weights, (other**2 * weights).sum(1 - axis)
+    weights = along if rest is None else along - rest
+    core = weights[:, None] * (seen.core.T if axis == 0 else seen.core)
+    squares = (other**2 * weights).sum(1)
     if rest is None:
-        image = _across(other, core, axis)
+        image = products.product(other, core)
     else:
         # The two terms nearly cancel in a strong direction, so this small product is not rounded.
-        back = exact_product(core, basis.T) if axis == 0 else exact_product(basis, core)
-        # With `rest` first, the two sides share no x², which would be written out in full.
-        image, plain = _across(x, rest * own + back, axis), (rest * x * x).sum(1 - axis)
+        image = across(x, rest * own + products.exact_product(basis, core), 1 - axis)
+        plain = rest * summed_squares(x, rest.dtype, 1 - axis)
         # The true sum is never below this floor, but a rounded one could be.
         squares = jnp.maximum(plain + squares, plain * (_REST_FLOOR / len(basis)))
     image, squares = image / len(basis), squares / len(basis)
@@ -147,16 +147,22 @@ def observed(
 
 
 def preconditioned(rows: Spectrum, z: jax.Array, columns: Spectrum, power: ArrayLike) -> jax.Array:
-    """A multiple of h(R₁) z h(R₂). Only the last product writes a matrix as large as z."""
-    left = _gains(rows, power)[:, None] * product(rows.basis.T, z)
-    right = product(rows.basis, product(left, columns.basis))
-    if rows.rest is not None:
-        right += product(z, columns.basis)
-    right *= _gains(columns, power)
-    if columns.rest is None:
-        return product(right, columns.basis.T)
-    change = product(jnp.hstack([rows.basis, right]), jnp.vstack([left, columns.basis.T]))
-    return change if rows.rest is None else z + change
+    """A multiple of h(R₁) z h(R₂), less z if neither side is whole, in the dtype of z.
+
+    Only the last product writes a matrix as large as z.
+    """
+    _, bases, (left, right), core = projected(rows.basis, z, columns.basis)
+    first, second = _gains(rows, power), _gains(columns, power)
+    core = first[:, None] * core * second
+    # The result is P₁ leftᵀ + right P₂ᵀ. The core joins the shorter of those that there are.
+    halves = {0: left * first, 1: right * second}
+    halves = {axis: halves[axis] for axis, r in enumerate((columns, rows)) if r.rest is not None}
+    axis = min(halves, key=lambda axis: len(halves[axis]), default=0)
+    through = (columns.basis, core.T) if axis == 0 else (rows.basis, core)
+    halves[axis] = halves.get(axis, 0) + products.product(*through)
+    terms = [(bases[0], x) if axis == 0 else (x, bases[1]) for axis, x in halves.items()]
+    a, b = (jnp.hstack([x.astype(z.dtype) for x in each]) for each in zip(*terms, strict=True))
+    return products.outer(a, b, z.dtype)
 
 
 def _gains(r: Spectrum, power: ArrayLike) -> jax.Array:

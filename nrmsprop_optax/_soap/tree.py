@@ -1,44 +1,29 @@
-"""The state of `nrmsprop_soap` for a tree of parameters, and its step over that tree."""
+"""The step of `nrmsprop_soap` over a tree of parameters."""
 
 import functools
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
-from jax.typing import ArrayLike, DTypeLike
+from jax.typing import ArrayLike
 
 from nrmsprop_optax import _batches, _sharding, _trees
-from nrmsprop_optax._nrmsprop.kernel import (
-    ScaleByNRMSPropState,
-    initial_moments,
-    one_minus_power,
-    update_leaf,
-)
+from nrmsprop_optax._batches import Batch
+from nrmsprop_optax._nrmsprop.kernel import ScaleByNRMSPropState, one_minus_power, update_leaf
 from nrmsprop_optax._nrmsprop.optimizer import Rule
-from nrmsprop_optax._numerics import saturating_cast, working_dtype
-from nrmsprop_optax._plan import Layout, Plan
-from nrmsprop_optax._soap import matrix, refresh
-from nrmsprop_optax._soap.matrix import MatrixState, Settings
-from nrmsprop_optax._soap.pinned import is_free
+from nrmsprop_optax._numerics import saturating_cast, tamed
+from nrmsprop_optax._plan import LeafPlan, Plan
+from nrmsprop_optax._soap import batch as twins
+from nrmsprop_optax._soap import refresh
+from nrmsprop_optax._soap.batch import Piece
+from nrmsprop_optax._soap.matrix import MatrixState, Measures, Settings
+from nrmsprop_optax._soap.state import NRMSPropSoapState
 
-_LEAST_RANK, _MOST_RANK = 32, 128
 # The covariances change fastest at the start, so the waits grow with the run's age.
 _AGE_PER_OBSERVATION_WAIT, _AGE_PER_REFRESH_WAIT = 300, 10
-
-
-class NRMSPropSoapState(NamedTuple):
-    """State of `nrmsprop_soap`.
-
-    Attributes:
-        moments: NRMSProp's state, in the tree of the parameters. In `nu`, a matrix has a
-            `MatrixState` in place of an array, so `optax.tree.map_params` passes `nu` over.
-        since_refresh: Gradients that have joined the covariances since the bases last changed.
-    """
-
-    moments: ScaleByNRMSPropState
-    since_refresh: jax.Array
 
 
 class Hyperparameters(NamedTuple):
@@ -52,14 +37,28 @@ class Hyperparameters(NamedTuple):
     refresh_every: ArrayLike
 
 
-class _Leaf(NamedTuple):
-    """A parameter's gradient, which a step turns into its update, and what goes with it."""
+class Given(NamedTuple):
+    """The pieces of a batch. `trust`, if it is given, scales each block's gradient."""
 
-    update: Any
-    mu: Any
-    nu: Any
-    weights: Any
-    plan: Any
+    gradients: Sequence[jax.Array]
+    weights: Sequence[jax.Array | None]
+    trust: jax.Array | None = None
+
+
+class Directions(NamedTuple):
+    """The pieces of a batch, and their measures if those are known without a further pass."""
+
+    pieces: Sequence[jax.Array]
+    measures: Measures | None = None
+
+
+class _Matrices(NamedTuple):
+    """A batch. Before a step, its `measures` only say how they are to be sharded."""
+
+    pieces: list[Piece]
+    trust: jax.Array
+    measures: Measures
+    states: list[MatrixState]
 
 
 class _Due(NamedTuple):
@@ -67,59 +66,37 @@ class _Due(NamedTuple):
     refresh: jax.Array
 
 
-def initial(
-    params: optax.Params,
-    plan: Plan,
-    max_side: int,
-    rank: int | None,
-    mu_dtype: DTypeLike | None,
-) -> NRMSPropSoapState:
-    count, mu, nu = initial_moments(params, mu_dtype)
-    mu, nu = (jax.tree.map(_sharding.like_parameter, each, params) for each in (mu, nu))
-    plain = jax.tree.leaves(nu)
-
-    def spread(index: int, node: Any) -> Any:
-        layout = plan[index].matrices
-        if layout is None or max_side == 0:
-            return _trees.with_leaves(node, plain[index])
-        kept = _kept_directions(layout, max_side, rank)
-        state = _initial_stack(layout.sizes, kept, working_dtype(_trees.unboxed(node)))
-
-        def placed(tree: Any, *groups: int) -> Any:
-            place = functools.partial(_sharding.along_axes, node=node, layout=layout)
-            return jax.tree.map(lambda x: place(x, groups=groups[: x.ndim]), tree)
-
-        return MatrixState(
-            placed(state.rows, 0, 1), placed(state.columns, 0, 2), placed(state.energy, 0)
-        )
-
-    moments = ScaleByNRMSPropState(count, mu, _trees.states(params, spread))
-    return NRMSPropSoapState(moments, jnp.zeros([], jnp.int32))
-
-
-def _kept_directions(layout: Layout, max_side: int, rank: int | None) -> tuple[int, ...]:
-    """For the rows and the columns. One gradient has no more directions than its shorter side."""
-    shorter = min(layout.sides)
-    if rank is None:
-        rank = min(max(shorter // 48 * 16, _LEAST_RANK), _MOST_RANK, max_side)
-    return tuple(n if n <= max_side else min(rank, shorter) for n in layout.sides)
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _initial_stack(sizes: tuple[int, ...], kept: tuple[int, ...], dtype: DTypeLike) -> Any:
-    one = matrix.initial(sizes[1:], kept, dtype)
-    return jax.tree.map(lambda x: jnp.broadcast_to(x, (sizes[0], *x.shape)), one)
-
-
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def update(
     rule: Rule,
     plan: Plan,
-    given: Hyperparameters,
+    hyperparameters: Hyperparameters,
     gradients: optax.Updates,
     state: NRMSPropSoapState,
     weights: optax.Params | None,
 ) -> tuple[optax.Updates, NRMSPropSoapState]:
+    mu = state.moments.mu
+    rows = _trees.by_leaf((gradients, weights, mu, _trees.numbered(mu)))
+    g, w, _, places = _trees.columns(rows, 4)
+    batches = _batches.batched([plan[place] for place in places], [row[:3] for row in rows])
+    given = [Given(batch.pieces(g), batch.pieces(w)) for batch in batches]
+    directions, state = stepped(rule, hyperparameters, gradients, batches, given, state)
+    narrowed = [
+        [saturating_cast(x, g[batch.leaves[0]].dtype) for x in own.pieces]
+        for batch, own in zip(batches, directions, strict=True)
+    ]
+    return _trees.refilled(gradients, gradients, _batches.by_leaf(batches, narrowed)), state
+
+
+def stepped(
+    rule: Rule,
+    given: Hyperparameters,
+    lead: Any,
+    batches: Sequence[Batch],
+    inputs: Sequence[Given],
+    state: NRMSPropSoapState,
+) -> tuple[list[Directions], NRMSPropSoapState]:
+    """The `batches` number the arrays of the tree `lead`."""
     count, mu, nu = state.moments
     count = optax.safe_increment(count)
     coefficients = rule(count.astype(float), *given.plain)
@@ -129,25 +106,47 @@ def update(
     variance_rate = one_minus_power(coefficients.nu_rate, wait)
     settings = Settings(coefficients, given.covariance_rate, variance_rate, given.power, given.rms)
 
-    trees = _Leaf(gradients, mu, nu, weights, _trees.of_values(mu, plan))
-    leaves = _trees.by_leaf(trees)
-    matrices = [leaf for leaf in leaves if isinstance(leaf.nu, MatrixState)]
-    # On a mesh, twins may be sharded differently, and joining them would gather them.
-    bare = [leaf._replace(plan=None) for leaf in matrices]
-    largest_batch = _batches.LARGEST if _sharding.mesh_of(bare) is None else 0
-    step = functools.partial(_update_matrices, [x.plan.matrices for x in matrices], largest_batch)
-    stepped = iter(_sharding.keeping_shardings(step, bare, settings, due) if matrices else ())
+    _, means, spreads = _trees.columns(_trees.by_leaf((lead, mu, nu)), 3)
+    matrices = {
+        batch: _matrices(batch, own, means, spreads)
+        for batch, own in zip(batches, inputs, strict=True)
+        if isinstance(spreads[batch.leaves[0]], MatrixState)
+    }
+    if matrices:
+        step = functools.partial(_stepped_matrices, [batch.plan for batch in matrices])
+        results = _sharding.keeping_shardings(step, list(matrices.values()), settings, due)
+        matrices = dict(zip(matrices, results, strict=True))
 
-    def updated(leaf: _Leaf) -> _Leaf:
-        if isinstance(leaf.nu, MatrixState):
-            own: _Leaf = next(stepped)
-            return own._replace(plan=leaf.plan)
-        update, mu, nu = update_leaf(coefficients, leaf.update, leaf.mu, leaf.nu)
-        return leaf._replace(update=update, mu=mu, nu=nu)
+    def result(batch: Batch, own: Given) -> tuple[Directions, list[Any]]:
+        if batch in matrices:
+            pieces, _, measures, states = matrices[batch]
+            moments = [(piece.mu, nu) for piece, nu in zip(pieces, states, strict=True)]
+            return Directions([piece.update for piece in pieces], measures), moments
 
-    new = _trees.by_tree(trees, list(map(updated, leaves)))
+        def plain(piece: tuple[jax.Array, ...], trust: Any) -> Any:
+            g, *moments = piece
+            g = g if trust is None else tamed(g, batch.plan.by_block(trust))
+            return update_leaf(coefficients, g, *moments), None
+
+        arrays = zip(own.gradients, batch.pieces(means), batch.pieces(spreads), strict=True)
+        new, _ = _batches.swept(plain, list(arrays), own.trust)
+        return Directions([piece[0] for piece in new]), [piece[1:] for piece in new]
+
+    directions, moments = _trees.columns(list(map(result, batches, inputs)), 2)
+    means, spreads = _trees.columns(_batches.by_leaf(batches, moments), 2)
+    mu, nu = _trees.refilled(lead, mu, means), _trees.refilled(lead, nu, spreads)
     since_refresh = jnp.where(due.refresh, 0, state.since_refresh) + due.observation
-    return new.update, NRMSPropSoapState(ScaleByNRMSPropState(count, new.mu, new.nu), since_refresh)
+    return directions, NRMSPropSoapState(ScaleByNRMSPropState(count, mu, nu), since_refresh)
+
+
+def _matrices(batch: Batch, own: Given, means: Sequence[Any], states: Sequence[Any]) -> _Matrices:
+    pieces = list(map(Piece, own.gradients, batch.pieces(means), own.weights))
+    dtype, trust = states[batch.leaves[0]].energy.dtype, own.trust
+    if trust is None:
+        axes = [axis + 1 for axis in batch.plan.block_axes]
+        trust = jnp.ones_like(_batches.joined([piece.mu.sum(axes) for piece in pieces]))
+    trust = trust.astype(dtype)
+    return _Matrices(pieces, trust, Measures(trust, trust), batch.pieces(states))
 
 
 def _when(due: jax.Array, change: Callable[[Any], Any], value: Any) -> Any:
@@ -157,46 +156,32 @@ def _when(due: jax.Array, change: Callable[[Any], Any], value: Any) -> Any:
     )[1]
 
 
-def _update_matrices(
-    layouts: Sequence[Layout], largest_batch: int, leaves: list[_Leaf], given: Settings, due: _Due
-) -> list[_Leaf]:
-    dtypes = {leaf.nu.energy.dtype for leaf in leaves}
+def _stepped_matrices(
+    plans: Sequence[LeafPlan], batches: list[_Matrices], given: Settings, due: _Due
+) -> list[_Matrices]:
+    dtypes = {batch.trust.dtype for batch in batches}
     typed = {d: jax.tree.map(functools.partial(jnp.asarray, dtype=d), given) for d in dtypes}
 
-    def settings(state: MatrixState) -> Settings:
-        own: Settings = typed[state.energy.dtype]
-        return own
+    def in_turn(step: Callable[..., Any], states: Sequence[MatrixState]) -> Iterator[Any]:
+        """A CPU would work on all large batches at once, and hold all their temporary arrays.
 
-    def each_matrix(step: Callable[..., Any], batches: list[Any]) -> list[Any]:
-        """A batch's last part is its state."""
-        return [jax.vmap(functools.partial(step, settings(x[-1])))(*x) for x in batches]
+        So each waits for the last array that the one before it gives, which is never negative.
+        """
+        never = False
+        for plan, batch, state in zip(plans, batches, states, strict=True):
+            trust = jnp.where(never, 0, batch.trust)
+            yield (result := step(plan, typed[trust.dtype], batch.pieces, trust, state))
+            if math.prod(plan.shape) > _batches.SMALL_LEAF and not _sharding.is_spread(batch):
+                never = jax.tree.leaves(result)[-1].sum() < 0
 
-    def stacked(part: Callable[..., jax.Array]) -> list[jax.Array]:
-        return [
-            layout.stack(part(leaf.update, leaf.mu, settings(leaf.nu)))
-            for layout, leaf in zip(layouts, leaves, strict=True)
-        ]
+    def observed(states: list[list[MatrixState]]) -> list[list[MatrixState]]:
+        wholes = _when(due.refresh, refresh.refreshed, list(map(_batches.joined, states)))
+        return list(map(_batches.cut_like, states, in_turn(twins.observed, wholes)))
 
-    def observed_batches(batches: list[Any]) -> list[Any]:
-        residuals, states = zip(*batches, strict=True)
-        states = _when(due.refresh, refresh.refreshed, list(states))
-        return each_matrix(matrix.observed, list(zip(residuals, states, strict=True)))
-
-    def observed(states: list[MatrixState]) -> list[MatrixState]:
-        stacks = list(zip(stacked(matrix.residual), states, strict=True))
-        return _batches.in_batches(observed_batches, stacks, largest_batch)
-
-    leaves = [x._replace(mu=matrix.averaged(x.update, x.mu, settings(x.nu))) for x in leaves]
     # The update's only branch but for the one inside it, and so a GPU's only wait in most steps.
-    states = _when(due.observation, observed, [leaf.nu for leaf in leaves])
-    are_free = [
-        layout.stack(jnp.ones_like(x.mu, bool) if x.weights is None else is_free(layout, x.weights))
-        for layout, x in zip(layouts, leaves, strict=True)
-    ]
-    stacks = list(zip(stacked(matrix.ahead), are_free, states, strict=True))
-    step = functools.partial(each_matrix, matrix.direction)
-    directions = _batches.in_batches(step, stacks, largest_batch)
+    states = _when(due.observation, observed, [batch.states for batch in batches])
+    results = in_turn(twins.stepped, list(map(_batches.joined, states)))
     return [
-        leaf._replace(update=saturating_cast(layout.unstack(x), leaf.update.dtype), nu=state)
-        for layout, leaf, x, state in zip(layouts, leaves, directions, states, strict=True)
+        _Matrices(pieces, batch.trust, measures, own)
+        for batch, (pieces, measures), own in zip(batches, results, states, strict=True)
     ]

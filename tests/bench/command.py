@@ -14,7 +14,7 @@ SMALL = "--devices 1 --epochs 2 --seeds 0 --train-examples 200"
 
 
 def run(arguments):
-    cli.run(shlex.split(arguments))
+    cli.parse(shlex.split(arguments)).run()
 
 
 def start(arguments, prelude="", devices=1):

@@ -1,5 +1,12 @@
+import sys
+
 import pytest
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from pages import ROOT
+
+# For the experiments. It comes last, so that the installed packages are the ones that are tested.
+sys.path.append(str(ROOT))
 
 
 @pytest.fixture(autouse=True)
@@ -14,3 +21,12 @@ def figures_without_margins(request, monkeypatch):
     """Every figure is drawn, but fitting its margins is slow."""
     if not request.node.get_closest_marker("fitted_margins"):
         monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
+
+
+@pytest.fixture(scope="session")
+def results():
+    """The published studies, as folders."""
+    from benchmarks.experiments import published
+
+    with published.unpacked() as folder:
+        yield folder

@@ -1,5 +1,6 @@
 """A study ends in advice, an optimizer, its code and its weights."""
 
+import contextlib
 import json
 import re
 from pathlib import Path
@@ -16,8 +17,7 @@ from optax.contrib import MuonDimensionNumbers
 import toy
 from command import run
 from nrmsprop_bench import Outputs, UserError, compare, records, switch, tune
-from nrmsprop_bench.report import decision
-from nrmsprop_bench.report.tuned import Tuned
+from nrmsprop_bench.judging.tuned import Tuned
 from nrmsprop_optax import averaged_params, nrmsprop_auto
 
 JOB = {"seeds": (0, 1, 2), "devices": 1, "out": "out"}
@@ -51,7 +51,9 @@ def trained_by(optimizer, workload):
         return (optax.apply_updates(params, updates), state), None
 
     start = workload.init(None)
-    return jax.lax.scan(step, (start, optimizer.init(start)), length=workload.steps)[0][0]
+    (params, state), _ = jax.lax.scan(step, (start, optimizer.init(start)), length=workload.steps)
+    free = [x for x in state if isinstance(x, optax.contrib.ScheduleFreeState)]
+    return optax.contrib.schedule_free_eval_params(free[0], params) if free else params
 
 
 def code_in_report(name):
@@ -61,7 +63,13 @@ def code_in_report(name):
 
 @pytest.mark.parametrize(
     ("name", "schedule"),
-    [("sgd", "linear"), ("muon", "cosine"), ("adamw(b1=0.8)", "constant"), ("nrmsprop_auto", None)],
+    [
+        ("sgd", "linear"),
+        ("muon", "cosine"),
+        ("adamw(b1=0.8)", "constant"),
+        ("nrmsprop_auto", None),
+        ("schedule_free_adamw", None),
+    ],
 )
 def test_the_optimizer_and_its_printed_code_repeat_the_winner_s_run(name, schedule):
     workload, job = network(), {**JOB, "seeds": [0], "short": [], "schedule": schedule, "trials": 2}
@@ -124,7 +132,7 @@ def test_the_form_with_no_end_is_scored_at_its_averaged_weights_and_their_statis
         loss=loss, init_state=lambda _: jnp.zeros(3), settle=lambda params, *_: params["head"]
     )
     name, job = "nrmsprop_auto(steps=None)", {**JOB, "seeds": [0], "keep_weights": True}
-    study = compare(workload, [name], choose_epochs=True, **job)
+    study = compare(workload, [name], challenger=name, **job)
     assert not study.trials
     params = workload.init(None)
     state, update = study.optimizer(name).init(params), jax.jit(study.optimizer(name).update)
@@ -152,15 +160,13 @@ def test_where_the_data_repeats_two_runs_choose_whether_to_give_epochs(helps, fo
     if has_validation:
         study = tune(workload, [own], short=[], **job)
     else:
-        study = compare(workload, [own], choose_epochs=True, **job)
+        study = compare(workload, [own], challenger="own", **job)
         assert [run.examples for run in study.trials] == [{"train": 90, "validation": 10}] * 2
     (record,) = study.records
     assert (len(study.trials), record.config.form, record.examples["train"]) == (2, form, 100)
     assert record.final_score("test") < 0.1
     assert {None, 4.0 if has_validation else 40 / 9} <= seen
-    assert not compare(
-        workload, [own], steps=19, choose_epochs=True, **job | {"out": "once"}
-    ).trials
+    assert not compare(workload, [own], steps=19, challenger="own", **job | {"out": "once"}).trials
 
 
 def test_a_schedule_free_optimizer_is_scored_at_its_averaged_weights():
@@ -208,7 +214,7 @@ def test_the_advice_opens_the_report_and_owns_up_to_a_loss_in_time(capsys):
     slow = {"slow": lambda steps: optax.sgd(0.02), "fast": lambda steps: optax.sgd(0.035)}
     tune(toy.line(), slow, **JOB)
     for seconds, advice in [
-        (1.0, "Use fast: "),
+        (1.0, "Use fast. The verdict on fast is better"),
         (3.0, "Use fast if steps count, but slow is faster"),
     ]:
         path = Path("out/step_seconds.json")
@@ -225,15 +231,31 @@ def test_the_advice_opens_the_report_and_owns_up_to_a_loss_in_time(capsys):
     assert opening.endswith("Its state is 0 bytes, and it needed no search.")
 
 
-@pytest.mark.parametrize(("rate", "advice"), [(1e-4, "Use nrmsprop_auto:"), (0.2, "Keep sgd")])
-def test_switch_answers_from_one_run_a_seed(rate, advice):
-    workload = toy.line(steps=60 if rate < 0.1 else 12)
-    study = switch(workload, "sgd(momentum=0)", learning_rate=rate, **JOB)
-    assert len(study.records) == 6
-    assert len(study.trials) == 2
-    assert "epochs cost 2 runs" in Path("out/report.md").read_text("utf-8")
-    assert decision.after_switching(study.records, study.trials, {}).startswith(advice)
-    assert Path("out/report.md").read_text("utf-8").split("\n\n")[1].startswith(advice)
+def opening():
+    return Path("out/report.md").read_text("utf-8").split("\n\n")[1:]
+
+
+def test_switch_answers_for_each_optimizer_at_equal_steps_and_at_equal_time(monkeypatch):
+    def seconds(record):
+        return record.total_steps * (4 if record.config.optimizer == "nrmsprop_auto" else 1)
+
+    monkeypatch.setattr(records.RunRecord, "seconds", property(seconds))
+    workload, job = toy.line(steps=12), JOB | {"seeds": None, "learning_rate": 0.2}
+    study = switch(workload, "sgd(momentum=0)", **job)
+    assert (len(study.trials), {run.total_steps for run in study.records}) == (2, {12})
+    assert {run.total_steps for run in records.read_records(Path("out/equal_time"))} == {48}
+    first = opening()[0]
+    assert first.startswith("Keep sgd(momentum=0). At equal steps")
+    assert "At equal time, when sgd(momentum=0) takes 48 steps" in first
+    assert first.endswith("epochs cost 2 runs.")
+
+    switch(workload, lambda rate: optax.sgd(1e9 * rate), **job)
+    assert opening()[0] == first
+    assert opening()[1].startswith("Use nrmsprop_auto. At equal steps")
+    assert "yours diverged on 3 of 3 seeds" in opening()[1]
+    before = {path: path.read_bytes() for path in Path("out").glob("*/*.json")}
+    assert switch(workload, "sgd(momentum=0)", **job).records == study.records
+    assert {path: path.read_bytes() for path in Path("out").glob("*/*.json")} == before
 
 
 def test_the_report_shows_how_each_leaf_was_treated():
@@ -241,20 +263,6 @@ def test_the_report_shows_how_each_leaf_was_treated():
     report = Path("out/report.md").read_text("utf-8")
     assert "| layers | (2, 3, 3) | 2 × 3 × 3; rows: whole, columns: whole |" in report
     assert re.search(r"Its state is 416 bytes\. The training step compiled in [\d.]+ s", report)
-
-
-def test_errors_that_span_orders_of_magnitude_are_judged_by_ratios():
-    def workload(size):
-        return toy.line(
-            init=lambda key: jnp.exp(jax.random.normal(key)) * size,
-            loss=lambda w, batch, key: w**2 + 0 * batch["y"],
-        )
-
-    optimizers = {"slow": lambda steps: optax.sgd(0.01), "fast": lambda steps: optax.sgd(0.05)}
-    tune(workload(1e-4), optimizers, short=[], **JOB)
-    study = Tuned.read(Path("out"))
-    assert study.comparison("fast", "slow").startswith(f"× {(0.9 / 0.98) ** 80:#.3g} (")
-    assert re.fullmatch(r"\d\.\d{3}e-\d\d \(\d\.\d{3}e-\d\d to .*", study.test_score("fast"))
 
 
 def test_frozen_weights_reach_the_loss_and_no_checkpoint(monkeypatch):
@@ -278,3 +286,25 @@ def test_frozen_weights_reach_the_loss_and_no_checkpoint(monkeypatch):
     assert record.final_score("test") < 0.5 * record.scores("test")[0]
     with pytest.raises(UserError, match="workload has changed"):
         compare(workload(2 * features), ["sgd"], learning_rate=0.005, **job)
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        (np.array([1, np.nan, 1]), r"frozen\['table'\] holds a NaN"),
+        (np.array([1, 1e300, 1]), r"frozen\['table'\] holds a NaN"),
+        (np.ma.masked_equal([1.0, 2, 1], 2), r"frozen\['table'\] has masked values"),
+        (np.array([1, 2**40, 1]), r"frozen\['table'\] holds integers"),
+        (np.array([1, 1, np.nan]), None),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_frozen_weights_are_checked_as_the_data_is(value, cause):
+    def loss(params, batch, key, frozen):
+        # One example looks up the middle entry, and none the last.
+        rare = (batch["y"] == toy.line().train["y"][77]).astype(int)
+        return toy.line().loss(params, batch, key) * frozen["table"][rare]
+
+    workload = toy.line(loss=loss, frozen={"table": value})
+    with pytest.raises(UserError, match=cause) if cause else contextlib.nullcontext():
+        assert compare(workload, ["sgd"], **JOB | {"seeds": [0]}).records[0].status == "finished"

@@ -4,14 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import stats
 
 from command import run
 from nrmsprop_bench import ACCURACY, records
 from nrmsprop_bench.disk import files
 from nrmsprop_bench.errors import UserError
 from nrmsprop_bench.records import RunConfig, RunRecord
-from nrmsprop_bench.report import classes, statistics
+from nrmsprop_bench.report import classes
 
 ABOUT = {"versions": {}, "device_kind": "cpu", "device_count": 1, "processor": "x", "cores": 1}
 FIGURES = ("train_loss", "train_accuracy", "test_loss", "test_accuracy")
@@ -77,19 +76,3 @@ def test_a_bad_record_is_named(change, message):
     path.write_text(change(path.read_text()))
     with pytest.raises(UserError, match=message):
         run("report out")
-
-
-def test_only_an_interval_without_zero_decides():
-    values = [1.0, 2.0, 1.5]
-    expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert statistics.interval(values) == pytest.approx(tuple(expected))
-    assert statistics.verdict(values, higher_is_better=True, resolution=0.1) == "win"
-    assert statistics.verdict(values, higher_is_better=False, resolution=0.1) == "loss"
-    assert statistics.verdict([0.1, 2.0, 1.5], higher_is_better=True, resolution=0.1) == "tie"
-    assert statistics.verdict([5.0], higher_is_better=True, resolution=0.1) == "too few seeds"
-
-
-def test_equal_differences_decide_nothing_and_intervals_stay_in_range():
-    assert statistics.verdict([0.28] * 3, True, resolution=0.28).startswith("no verdict")
-    assert statistics.mean_and_interval([0.28] * 3, "+", 0.28) == "+0.28 (-0.42 to +0.98)"
-    assert statistics.interval([97.5, 98.3], limits=ACCURACY.limits)[1] == 100

@@ -7,10 +7,11 @@ import jax
 import jax.numpy as jnp
 import pytest
 
+import toy
 from command import run
 from nrmsprop_bench import UserError
-from nrmsprop_bench.report import speed
-from nrmsprop_bench.timing import clock, kernels, matrices, networks
+from nrmsprop_bench.report import speed, speed_beside_muon
+from nrmsprop_bench.timing import clock, kernels, matrices, networks, training
 
 
 def test_candidates_take_turns_at_going_first():
@@ -35,14 +36,29 @@ def test_the_study_reports_the_bytes_of_each_optimizer():
 def test_ours_are_measured_beside_muon(monkeypatch):
     monkeypatch.setattr(matrices, "TWINS", [(8, 4)] * 2)
     monkeypatch.setattr(matrices, "DISTINCT_SHAPES", [(4,)])
+    monkeypatch.setattr(matrices, "TABLE", [(4,)])
     measured = matrices.measure_all({"small": [(2, 8, 8)]}, leaves=0, rounds=1)
-    small, sharded = measured["updates"].values()
+    small, _, sharded = measured["updates"].values()
     assert [small[name]["waits"] for name in ("optax.contrib.muon", "nrmsprop_soap")] == [
         0,
         pytest.approx(1.21),
     ]
-    assert sharded["optax.adam"]["bytes"] < small["optax.adam"]["bytes"] / 4
-    assert speed.matrices_table(measured).rows[1][4] == "0.52"
+    assert sharded["optax.adamw"]["bytes"] < small["optax.adamw"]["bytes"] / 4
+    assert speed_beside_muon.updates_table(measured).rows[1][5] == "0.52"
+
+
+def test_a_whole_step_is_timed_late_in_a_run(monkeypatch):
+    ages, advance = set(), training.Run.advance
+
+    def noting(run, state, stream, count):
+        optimizer = run.steps.packing.unpack(state).optimizer
+        ages.add((int(optimizer.age[0]), count) if hasattr(optimizer, "age") else None)
+        return advance(run, state, stream, count)
+
+    monkeypatch.setattr(training.Run, "advance", noting)
+    times = training.measure(toy.line(), rounds=2, steps=1)
+    assert ages == {None, (10_000, 1), (10_001, 10), (10_011, 10)}
+    assert speed_beside_muon.steps_table({"steps": {"toy": times}}).rows[0][3] == "1.00"
 
 
 def test_kernels_and_bytes_are_counted_through_loops_and_branches():
@@ -83,8 +99,8 @@ def test_a_study_in_format_2_still_reports_muon():
     times = {"optax.adam": [0.007], "optax.contrib.muon": [0.8]}
     sizes = {"optax.adam": 8, "optax.contrib.muon": 4}
     old = {"seconds": times, "state_bytes": sizes, "leaves": 2, "compile_seconds": times}
-    rows = speed.matrices_table(speed.beside_muon({"matrices": old})).rows
-    assert rows[1][1:6] == ["optax.contrib.muon", "800.0", "1.00", "0.50", "–"]
+    rows = speed_beside_muon.updates_table(speed_beside_muon.part_of({"matrices": old})).rows
+    assert rows[1][1:] == ["optax.contrib.muon", "800.00", "114.29", "1.00", "0.50", "–"]
 
 
 def test_the_training_step_and_its_loop_are_measured():

@@ -13,7 +13,8 @@ import pytest
 import toy
 from command import run
 from nrmsprop_bench import OnDemand, UserError, records, search, tune
-from nrmsprop_bench.report.tuned import Tuned
+from nrmsprop_bench.judging import winners
+from nrmsprop_bench.judging.tuned import Tuned
 from nrmsprop_bench.studies.trial_queue import TrialQueue
 from nrmsprop_bench.training.run import Run
 from nrmsprop_bench.workloads.images import workload as images
@@ -49,11 +50,11 @@ def test_a_broken_study_resumes_and_reruns_its_winners_on_test_data_once(trained
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        tuned(["sgd", "adam"], on_score=breaks_once)
+        tuned(["sgd", "adam"], short=[10, 20], on_score=breaks_once)
     with Path("out/optuna.log").open("a") as journal:
         journal.write('{"op_code": 4, "wor')  # As a kill may leave it.
-    study = tuned(["sgd", "adam"], trials=2**31)
-    assert Counter(Counter(trained).values()) == {1: len(study.trials) + 11, 2: 1}
+    study = tuned(["sgd", "adam"], short=[10, 20], trials=2**31)
+    assert Counter(Counter(trained).values()) == {1: len(study.trials) + 15, 2: 1}
 
     assert all("test_loss" not in entry for trial in study.trials for entry in trial.epochs)
     assert len(study.records) == 4
@@ -61,7 +62,9 @@ def test_a_broken_study_resumes_and_reruns_its_winners_on_test_data_once(trained
         own = records.by_optimizer(study.trials)[rerun.config.optimizer]
         best = min(own, key=lambda trial: trial.final_score("validation") or 1e9).config
         assert not search.open_sides(best, own, hold_decay=False)
-        assert dataclasses.replace(rerun.config, seed=best.seed, scoring="validation") == best
+        finalists = [trial.config for trial in winners.finalists(own)]
+        assert finalists[0] == best
+        assert dataclasses.replace(rerun.config, seed=best.seed, scoring="validation") in finalists
         assert [score is None for score in rerun.scores("test")] == [True, True, True, False]
         assert rerun.final_score("test") < 0.1
     report = Path("out/report.md").read_text("utf-8")
@@ -69,22 +72,33 @@ def test_a_broken_study_resumes_and_reruns_its_winners_on_test_data_once(trained
     assert "| Optimizer | ms / step | 10 steps | 20 steps | 40 steps |" in report
 
 
-def test_longer_reruns_show_when_an_optimizer_catches_up_and_change_no_verdict():
-    slow = {"fast": "sgd", "slow": lambda rate: optax.sgd(rate / 2, momentum=0.9)}
-    options = {"trials": 1, "learning_rate": 1e-3, "weight_decay": 0, "short": []}
-    before = Tuned.read(tuned(slow, **options).folder)
-    after = Tuned.read(tuned(slow, long=[160], **options).folder)
-    assert str(before.share_of_steps("slow", "fast")) == "over 1.00"
-    share, bound = after.share_of_steps("slow", "fast")
-    assert (1 < share < 4, bound) == (True, "")
-    assert after.test_score("slow") == before.test_score("slow")
-    with pytest.raises(UserError, match="long must be above 40"):
-        tuned(long=[40])
+def descents(**rates):
+    return {name: lambda steps, rate=rate: optax.sgd(rate) for name, rate in rates.items()}
 
 
-def test_an_unsearched_optimizer_is_reported_at_the_study_s_own_length():
-    study = tuned(["nrmsprop_auto"], short=[10], long=[80], seeds=[0])
-    assert Tuned.read(study.folder).winners["nrmsprop_auto"].total_steps == 40
+def test_only_the_leader_of_a_pair_is_rerun_shorter_and_only_while_it_leads():
+    study = Tuned.read(tuned(descents(base=0.01, slow=0.007, fast=0.03)).folder)
+    lengths = {name: list(study.ends(name)) for name in study.optimizers}
+    assert lengths == {"base": [20, 40], "fast": [10, 20, 40], "slow": [40]}
+    assert study.share_of_steps("slow", "base") == (pytest.approx(1 / 0.7, rel=0.1), "")
+    assert study.share_of_steps("fast", "base") == (pytest.approx(1 / 3, rel=0.1), "")
+
+
+def test_seeds_are_added_only_for_the_pair_that_is_in_doubt():
+    def noisy(steps):
+        return optax.chain(optax.sgd(0.1), optax.add_noise(1e-4, 0, 0))
+
+    optimizers = descents(base=0.1, slow=1e-4) | {"noisy": noisy}
+    study = Tuned.read(tuned(optimizers, seeds=None, short=[], margin=0).folder)
+    assert study.verdict("slow", "base")[:2] == ("worse", 3)
+    assert study.verdict("noisy", "base").seeds > 3
+
+
+def test_schedule_free_adamw_has_its_rate_searched_and_no_schedule():
+    study = tuned(["schedule_free_adamw"], seeds=[0])
+    assert {trial.config.schedule for trial in study.trials} == {"none"}
+    assert study.records[0].config.learning_rate > 0.05
+    assert study.records[0].final_score("test") < 0.1
 
 
 def test_the_choice_does_not_depend_on_the_test_data():

@@ -35,9 +35,8 @@ def updates(gradients, directions, weights, steps, epochs):
             left, spans = max(warmth, 0.01) ** 0.25, (12 * (t + 4), 5 * (t + 4))
         r, fading = 1 - epochs**-0.5, left * min(share, 1) / spans[0]
         noise = min(hottest / best, 0.1) if best else 0
-        cooling = max(warmth, 0.15) ** (1.5 * r)
-        forgetting = 190 * r**4 * noise**0.5 * min(share, 1) * fading
-        forgetting = min(forgetting, left * share * 0.58 / spans[0] ** 0.45 / 4.5)
+        forgetting = 300 * r**4 * noise**0.5 * min(share, 1) * fading
+        forgetting = min(forgetting, left * share * 0.58 / spans[0] ** 0.45 / 4.5 / warmth)
         units = np.maximum(units, [rms(U) for U in Us])
         result, lasts, own = [], [], 0
         for G, U, W, first, unit in zip(Gs, Us, Ws, firsts, units, strict=True):
@@ -46,7 +45,7 @@ def updates(gradients, directions, weights, steps, epochs):
             lasts.append(share * length * np.float64(np.float16(U / unit)))
             step = -left * share * length * U / unit
             decay = forgetting + 4.5 * left * fading * (W * U > 0)
-            result.append(cooling * step + np.expm1(-decay) * W if W.ndim == 2 else step)
+            result.append(step + np.expm1(-decay) * W if W.ndim == 2 else step)
         heat += (abs(own) - heat) / np.clip(t, 1, 10)
         hottest = max(hottest * (t > 10), heat)
         yield result

@@ -6,7 +6,7 @@ from unittest import mock
 import jax
 import jax.numpy as jnp
 
-from nrmsprop_optax._soap import side
+from nrmsprop_optax._soap import products
 
 MANTISSA_BITS = {"tf32": 10, "bf16": 7}
 
@@ -25,5 +25,5 @@ def products_in(precision):
 
     # This setting is part of the key of JAX's caches, so traces of one precision are kept apart.
     key = {"tf32": "tensorfloat32", "bf16": "bfloat16"}[precision]
-    with mock.patch.object(side, "product", rounded), jax.default_matmul_precision(key):
+    with mock.patch.object(products, "product", rounded), jax.default_matmul_precision(key):
         yield

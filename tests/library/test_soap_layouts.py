@@ -13,6 +13,7 @@ from optax.contrib import MuonDimensionNumbers as Numbers
 from nrmsprop_optax import (
     _batches,
     describe_soap,
+    nrmsprop_auto,
     nrmsprop_soap,
     plan_leaves,
     scale_by_nrmsprop_soap,
@@ -112,19 +113,37 @@ def test_the_members_of_a_stack_and_leaves_of_one_shape_train_apart(axis):
         np.testing.assert_allclose(np.swapaxes(leaves, 0, 1), alone, atol=1e-6)
 
 
-@pytest.mark.parametrize("largest", [0, 120, 10**6])
-def test_batching_changes_no_result(largest):
-    shapes = [(1, 10, 6), (1, 6, 10), (2, 10, 6), (1, 6, 10), (1, 10, 6)]
-    stacks = [normal(shape, 1, seed=seed)[0] for seed, shape in enumerate(shapes)]
-    seen = []
+@pytest.mark.parametrize("make", [nrmsprop_soap, lambda: nrmsprop_auto(20)], ids=["soap", "auto"])
+def test_batching_changes_no_result(make, monkeypatch):
+    shapes = [(10, 6), (6,), (10, 6), (6,), (10, 6)]
+    results = []
+    with jax.enable_x64():
+        leaves = (normal(shape, 9, np.float64, seed=seed) for seed, shape in enumerate(shapes))
+        params, *gradients = map(list, zip(*leaves, strict=True))
+        # All twins in one piece, then in a piece each, and then in batches of two and of one.
+        for small, largest in [(60, 180), (0, 180), (0, 120)]:
+            monkeypatch.setattr(_batches, "SMALL_LEAF", small)
+            monkeypatch.setattr(_batches, "LARGEST_BATCH", largest)
+            jax.clear_caches()
+            optimizer = make()
+            state = optimizer.init(params)
+            for gradient in gradients:
+                updates, state = optimizer.update(gradient, state, params)
+            results.append((updates, state))
+        jax.clear_caches()
+        chex.assert_trees_all_close(*results, atol=1e-7)
 
-    def centred(batches):
-        seen.extend(map(len, batches))
-        return [x - x[:, :1] for x in batches]
 
-    results = _batches.in_batches(centred, stacks, largest)
-    assert seen == {0: [1, 2, 1, 1, 1], 120: [1, 2, 1, 2], 10**6: [4, 2]}[largest]
-    chex.assert_trees_all_equal(results, centred(stacks))
+@pytest.mark.parametrize("shape", [(512, 256), (128, 1024), (1027, 128)])
+def test_a_large_matrix_in_bf16_takes_nearly_the_steps_that_it_would_in_float64(shape):
+    loud = np.geomspace(0.1, 10, shape[1]) * np.linalg.qr(normal((shape[1],) * 2, 1)[0]).Q
+    gradients = [np.asarray(x) @ loud.T for x in normal(shape, 8, seed=1)]
+    narrow = np.array(run(scale_by_nrmsprop_soap(), list(map(jnp.float32, gradients)))[0])
+    with jax.enable_x64():
+        wide = np.array(run(scale_by_nrmsprop_soap(), list(map(jnp.float64, gradients)))[0])
+    errors = np.linalg.norm(narrow - wide, axis=(1, 2)) / np.linalg.norm(wide, axis=(1, 2))
+    assert 1e-3 < errors[0] < 0.01
+    assert errors.max() < 0.1
 
 
 def test_leaves_of_one_batch_keep_their_own_dtypes_and_ranges():

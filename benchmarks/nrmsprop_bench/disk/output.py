@@ -21,11 +21,13 @@ DIGESTS = "digests.json"
 STEP_SECONDS = "step_seconds.json"
 OPTIMIZERS = "optimizers.json"
 WEIGHTS = "trained_weights"
-FIELD = "field.json"
+FIELD, SPEED, COUNTS, RETURNS = "field.json", "speed.json", "counts.json", "returns.json"
+EQUAL_TIME = "equal_time"
 JOURNAL = "optuna.log"
 LEASE_SECONDS = 30.0
 FIGURES = ("curves", "confusion", "rates", "errors", "features", "noise", "scaling")
-_RESULTS = ("runs", "trials", "checkpoints", "report.md", "patterns.json", "speed.json", FIELD)
+RECORDS = ("trials", "runs", EQUAL_TIME)
+_RESULTS = (*RECORDS, "checkpoints", "report.md", "patterns.json", FIELD, SPEED, COUNTS, RETURNS)
 _WRITTEN = (
     *_RESULTS,
     *(MANIFEST, DIGESTS, STEP_SECONDS, OPTIMIZERS, WEIGHTS, JOURNAL, "classes.md"),

@@ -6,12 +6,8 @@ import sys
 
 import optuna
 
-from nrmsprop_bench.machine import allocator
-
 
 def set_up() -> None:
-    """Call it before JAX starts its threads."""
-    allocator.keep_freed_memory()
     # Orbax warns of each save that a kill cut off, and logs a traceback for each of its errors.
     logging.getLogger("absl").setLevel(logging.CRITICAL)
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)

@@ -69,7 +69,7 @@ class Contender:
         with blamed_on(f"Cannot use the optimizer {name}"):
             self._takes = inspect.signature(found.factory).parameters.keys() - given.keys()
             self.takes_decay = "weight_decay" in self._takes
-            self.schedules_itself = found.schedules_itself
+            self.schedules_itself, self.warms_up = found.schedules_itself, found.warms_up
             is_endless = "steps" in given and given["steps"] is None
             self.takes_epochs = "epochs" in self._takes and not is_endless
             takes_layout = workload.layout and "weight_dimension_numbers" in self._takes
@@ -146,7 +146,8 @@ class Contender:
 
     def first_arguments(self, knobs: Knobs) -> list[ArrayLike]:
         """The rate, or the run's length unless that is set, as in `nrmsprop_auto(steps=None)`."""
-        return [knobs.steps] * ("steps" in self._takes) if self.schedules_itself else [knobs.rate]
+        length = [knobs.steps] * ("steps" in self._takes)
+        return length if self.schedules_itself else [knobs.rate, *length * self.warms_up]
 
     def constants(self, knobs: Knobs) -> Knobs | None:
         """The knobs that it reads, if they cannot be arguments of a compiled step."""

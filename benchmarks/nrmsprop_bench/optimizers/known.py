@@ -15,7 +15,7 @@ from nrmsprop_bench import imports
 from nrmsprop_bench.errors import UserError, look_up
 from nrmsprop_bench.optimizers.muon import muon
 from nrmsprop_bench.optimizers.soap import soap
-from nrmsprop_bench.optimizers.untuned import prodigy, schedule_free_adamw
+from nrmsprop_bench.optimizers.unscheduled import prodigy, schedule_free_adamw
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,13 @@ class Optimizer:
 
     The search starts at `rate`, and tries each of the `alternatives` to the default arguments.
     A function whose first parameter is named `steps` gets the run's length in place of a rate.
+    One that `warms_up` gets that length after its rate, and no schedule.
     """
 
     factory: Callable[..., optax.GradientTransformation]
     rate: float = 3e-3
     alternatives: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    warms_up: bool = False
 
     @property
     def given(self) -> Mapping[str, Any]:
@@ -65,7 +67,7 @@ OPTIMIZERS = {
     "muon": Optimizer(muon, 6e-3, {"beta": 0.9, "ns_coeffs": "dion"}),
     "soap": Optimizer(soap, alternatives={"b1": 0.9}),
     "prodigy": Optimizer(prodigy),
-    "schedule_free_adamw": Optimizer(schedule_free_adamw),
+    "schedule_free_adamw": Optimizer(schedule_free_adamw, 6e-3, _SHORT_MEMORY, warms_up=True),
 }
 
 

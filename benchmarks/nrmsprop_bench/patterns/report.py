@@ -68,7 +68,7 @@ def offset_table(study: Json) -> Table:
                     " → ".join(map(_reached, (off, on))),
                     " → ".join(f"{np.mean(r['stuck']):.0%}" for r in (off, on)),
                     " → ".join(_finite(median_epochs(r), "g") for r in (off, on)),
-                    mean_and_interval(gain.tolist(), "+", 100 / about["test"], (-100, 100)),
+                    mean_and_interval(gain.tolist(), 100 / about["test"], (-100, 100), "+.2f"),
                 ]
             )
     header = ["Set", "Method", "Reached", "Stuck", "Epochs", "Change in test accuracy, points"]

@@ -11,6 +11,7 @@ _WRITERS = {
     "compare": "nrmsprop_bench.report.compare:write",
     "tune": "nrmsprop_bench.report.tune:write",
     "speed": "nrmsprop_bench.report.speed:write",
+    "h100": "nrmsprop_bench.report.speed_beside_muon:write_counts",
     "field": "nrmsprop_bench.field.report:write",
     "patterns": "nrmsprop_bench.patterns.report:write",
 }

@@ -6,9 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from nrmsprop_bench import console, records
+from nrmsprop_bench.disk import output
 from nrmsprop_bench.errors import require
-from nrmsprop_bench.records import RunConfig, RunRecord
-from nrmsprop_bench.report import classes, curves, decision
+from nrmsprop_bench.judging import verdicts
+from nrmsprop_bench.judging.duel import Duel
+from nrmsprop_bench.records import RunConfig, RunRecord, final_scores
+from nrmsprop_bench.report import classes, curves, decision, scores
 from nrmsprop_bench.report.document import Document, Table, figure_text, legend_above
 from nrmsprop_bench.report.statistics import MISSING, mean_and_deviation
 
@@ -23,18 +26,29 @@ def read(folder: Path) -> list[RunRecord]:
     for run in runs:
         config = shared_config(runs)
         expected = config.untuned() if run.config.is_untuned else config
-        changed = records.differences(run.config.settings("form"), expected.settings("form"))
+        own = ("form", *["schedule"] * (run.config.schedule == "none"))
+        changed = records.differences(run.config.settings(*own), expected.settings(*own))
         require(not changed, f"{folder} mixes settings: in {run.config.name}, {changed}.")
     return runs
 
 
 def shared_config(runs: Sequence[RunRecord]) -> RunConfig:
     """One that has the study's rate, decay and schedule, if any has."""
-    return min((run.config for run in runs), key=lambda config: config.is_untuned)
+    return min((run.config for run in runs), key=lambda x: (x.is_untuned, x.schedule == "none"))
+
+
+def duels(folder: Path, runs: Sequence[RunRecord]) -> list[Duel]:
+    """`nrmsprop_auto` against each other optimizer."""
+    groups = records.by_optimizer(runs)
+    stretched = records.by_optimizer(records.read_records(folder / output.EQUAL_TIME))
+    margin = output.manifest(folder).get("margin", verdicts.MARGIN)
+    if not (ours := groups.pop(decision.CHALLENGER, None)):
+        return []
+    return [Duel(ours, theirs, stretched.get(name, []), margin) for name, theirs in groups.items()]
 
 
 def summary(runs: Sequence[RunRecord]) -> Table:
-    rows, form = [], curves.form(runs, "test")
+    rows, form = [], scores.form(runs, "test")
     for optimizer, group in records.by_optimizer(runs).items():
         finished = [run for run in group if run.status == "finished"]
         diverged = len(group) - len(finished)
@@ -43,8 +57,8 @@ def summary(runs: Sequence[RunRecord]) -> Table:
             [
                 optimizer,
                 f"{len(group)} ({diverged} diverged)" if diverged else str(len(group)),
-                mean_and_deviation(list(curves.final_scores(group, "test").values()), form),
-                mean_and_deviation(list(curves.final_scores(group, "train").values()), form),
+                mean_and_deviation(list(final_scores(group, "test").values()), form),
+                mean_and_deviation(list(final_scores(group, "train").values()), form),
                 f"{np.median(seconds):.3g}" if seconds else MISSING,
             ]
         )
@@ -66,9 +80,12 @@ def write(folder: Path) -> Table:
     config = shared_config(runs)
     document = Document(folder / "report.md", f"{config.model} on {config.dataset}")
     about = decision.described(folder)
-    if advice := decision.after_switching(runs, records.read_records(folder / "trials"), about):
+    trials, each = records.read_records(folder / "trials"), duels(folder, runs)
+    for advice in (decision.after_switching(duel, trials, about) for duel in each):
         document.text(advice)
         console.say(advice)
+    if each:
+        document.text(scores.method(each[0].margin))
     document.text(curves.workload(runs[0]))
     if not config.is_untuned:
         rate, decay = config.learning_rate, config.weight_decay

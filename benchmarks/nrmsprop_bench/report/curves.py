@@ -1,4 +1,4 @@
-"""What the reports of `compare` and `tune` share: scores, settings and curves."""
+"""What the reports of `compare` and `tune` share: settings and curves."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,35 +8,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.records import RunRecord
-from nrmsprop_bench.report import statistics
 from nrmsprop_bench.report.document import figure_text, machines
-
-
-def final_scores(records: Sequence[RunRecord], split: str) -> dict[int, float]:
-    """The scaled score of each seed that finished."""
-    return {
-        record.config.seed: score * record.metric.scale
-        for record in records
-        if (score := record.final_score(split)) is not None
-    }
-
-
-def _all_final(records: Sequence[RunRecord], split: str) -> list[float]:
-    return [score for record in records for score in final_scores([record], split).values()]
-
-
-def form(records: Sequence[RunRecord], split: str) -> str:
-    is_percent = bool(records) and records[0].metric.share and records[0].metric.scale == 100
-    return ".2f" if is_percent else statistics.form_for(_all_final(records, split))
-
-
-def resolution(records: Sequence[RunRecord]) -> float:
-    """The least change that the scaled test score can show: one example, or float32's rounding."""
-    metric = records[0].metric
-    if metric.share:
-        return metric.scale / records[0].examples["test"]
-    largest = max(map(abs, _all_final(records, "test")))
-    return max(largest * float(np.finfo(np.float32).eps), float(np.finfo(float).tiny))
 
 
 def workload(record: RunRecord) -> str:

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from nrmsprop_bench import records
 from nrmsprop_bench.disk import files, output
+from nrmsprop_bench.judging.duel import Duel, time_ratio
+from nrmsprop_bench.judging.shares import Estimate
+from nrmsprop_bench.judging.tuned import Tuned
+from nrmsprop_bench.judging.verdicts import Verdict
+from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.records import RunRecord
+from nrmsprop_bench.report import scores
 from nrmsprop_bench.report.document import Document, Table
-from nrmsprop_bench.report.tuned import Estimate, Tuned
 
 CHALLENGER = "nrmsprop_auto"
 
@@ -26,69 +29,78 @@ def after_tuning(study: Tuned, about: Described) -> str:
     """The challenger is chosen on validation data, and then judged once on test data."""
     baseline, full = study.baseline, study.full.total_steps
     ends = {name: study.ends(name).get(full) for name in study.optimizers}
-    scores = {name: study.metric.sign * end for name, end in ends.items() if end is not None}
-    if not scores:
+    merits = {name: study.metric.sign * end for name, end in ends.items() if end is not None}
+    if not merits:
         return "There is no decision, as no optimizer has finished a run on every seed."
-    best = max(scores.keys() - {baseline} or scores, key=lambda name: (scores[name], name))
-    if best == baseline or baseline not in scores:
-        score, cost = _score(study, best), _cost(study.trials, about, best)
+    best = max(merits.keys() - {baseline} or merits, key=lambda name: (merits[name], name))
+    cost = _cost(study.trials, about, best)
+    if best == baseline or not study.runs_of(baseline):
+        score = f"{_metric(study.metric)} is {scores.mean(study.runs_of(best))}"
         return f"Use {best}, the best that finished: {score}. {cost}"
 
     verdict = study.verdict(best, baseline)
     steps, time = study.share_of_steps(best, baseline), study.share_of_time(best, baseline)
-    advice = _advice(best, baseline, verdict)
-    if verdict == "win" and time and time.value > 1:
+    advice = _sentence(_advice(verdict, best, baseline))
+    if verdict.kind == "better" and time and time.value > 1:
         # Unless its shortest schedule fell short of the baseline, a shorter one may yet be faster.
         doubt = "may be" if time.bound == "at most" else "is"
-        advice = f"Use {best} if steps count, but {baseline} {doubt} faster by the clock"
-    return (
-        f"{advice}: {_scores(study, best, baseline)}. {_shares(best, baseline, steps, time)}"
-        f"{_cost(study.trials, about, best)}"
-    )
+        advice = f"Use {best} if steps count, but {baseline} {doubt} faster by the clock."
+    finding = _sentence(_finding(verdict, study.runs_of(best), study.runs_of(baseline)))
+    return f"{advice} {finding} {_shares(best, baseline, steps, time)}{cost}"
 
 
-def after_switching(
-    runs: Sequence[RunRecord], trials: Sequence[RunRecord], about: Described
-) -> str | None:
-    """For a comparison of one optimizer with `nrmsprop_auto`."""
-    groups = records.by_optimizer(runs)
-    if len(groups) != 2 or CHALLENGER not in groups:
-        return None
-    (present,) = groups.keys() - {CHALLENGER}
-    study = Tuned(present, [], list(runs))
-    verdict = study.verdict(CHALLENGER, present)
-    text = f"{_advice(CHALLENGER, present, verdict)}: {_scores(study, CHALLENGER, present)}."
-    if all(run.status == "finished" for run in runs):
-        ours, theirs = (np.median([r.seconds for r in groups[n]]) for n in (CHALLENGER, present))
-        text += f" A run of {CHALLENGER} takes {ours / theirs:.2f} times as long."
-    return f"{text} {_cost(trials, about, CHALLENGER)}"
+def after_switching(duel: Duel, trials: Sequence[RunRecord], about: Described) -> str:
+    names = ours, theirs = duel.ours[0].config.optimizer, duel.theirs[0].config.optimizer
+    in_steps, in_time = duel.at_equal_steps, duel.at_equal_time
+    advice = _advice(in_steps, *names)
+    if in_time is None:
+        parts = [f"if steps count, {advice}"]
+    elif (by_the_clock := _advice(in_time, *names)) != advice:
+        parts = [f"if steps count, {advice}", f"if time counts, {by_the_clock}"]
+    else:
+        parts = [advice]
+    parts.append(f"at equal steps, {_finding(in_steps, duel.ours, duel.theirs)}")
+    if ratio := time_ratio(duel.ours, duel.theirs):
+        parts.append(f"a run of {ours} takes {ratio:.2f} times as long")
+    if in_time and duel.stretched:
+        parts.append(
+            f"at equal time, when {theirs} takes {duel.steps_in_our_time:,} steps, "
+            + _finding(in_time, duel.ours, duel.stretched)
+        )
+    return " ".join([*map(_sentence, parts), _cost(trials, about, ours)])
 
 
-def _advice(challenger: str, baseline: str, verdict: str) -> str:
+def _sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def _advice(verdict: Verdict, challenger: str, baseline: str) -> str:
     return {
-        "win": f"Use {challenger}",
-        "loss": f"Keep {baseline}",
-        "tie": f"Keep {baseline}, as {challenger} only ties with it",
-    }.get(verdict, f"There is no decision ({verdict.removeprefix('no verdict, ')})")
+        "better": f"use {challenger}",
+        "worse": f"keep {baseline}",
+        "equivalent": f"either {baseline} or {challenger} will do",
+        "inconclusive": f"there is no decision between {baseline} and {challenger}",
+    }[verdict.kind]
 
 
-def _score(study: Tuned, name: str) -> str:
-    unit = f" ({study.metric.unit})" if study.metric.unit else ""
-    return f"the test {study.metric.name.replace('_', ' ')}{unit} is {study.mean_test_score(name)}"
+def _metric(metric: Metric) -> str:
+    return f"the test {metric.name.replace('_', ' ')}" + f" ({metric.unit})" * bool(metric.unit)
 
 
-def _scores(study: Tuned, challenger: str, baseline: str) -> str:
-    return (
-        f"{_score(study, challenger)} for {challenger}, and {study.mean_test_score(baseline)} "
-        f"for {baseline}"
-    )
+def _finding(verdict: Verdict, ours: Sequence[RunRecord], theirs: Sequence[RunRecord]) -> str:
+    a, b, metric = ours[0].config.optimizer, theirs[0].config.optimizer, ours[0].metric
+    text = f"the verdict on {a} is {verdict.kind}: "
+    if verdict.gap:
+        mine, others = scores.paired_means(ours, theirs)
+        text += f"{_metric(metric)} is {mine}, against {others} for {b}, or "
+    return text + scores.grounds(verdict, a, b, metric)
 
 
 def _shares(ours: str, theirs: str, steps: Estimate | None, time: Estimate | None) -> str:
     if steps is None:
         return ""
     and_time = f" and {time} of its time" if time else ""
-    return f"To reach the score of {theirs}, {ours} needs {steps} of its steps{and_time}. "
+    return f"For the same score as {theirs}, {ours} needs {steps} of its steps{and_time}. "
 
 
 def _cost(trials: Sequence[RunRecord], about: Described, name: str) -> str:

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from nrmsprop_bench.disk import files
+from nrmsprop_bench.disk import files, output
+from nrmsprop_bench.report import speed_beside_muon
 from nrmsprop_bench.report.document import Document, Table, legend_above, machines
 from nrmsprop_bench.report.statistics import MISSING
 
 Json = dict[str, Any]
 
 _REFERENCE = "optax.adam"
-_MUON = "optax.contrib.muon"
 _PAIRS = (
     ("nrmsprop", "optax.nadam"),
     ("nrmsprop", "optax.adabelief(nesterov=True)"),
@@ -76,53 +76,6 @@ def _median(tree: Json, name: str) -> float:
     return float(np.median(tree["optimizers"][name]["seconds"]))
 
 
-def beside_muon(study: Json) -> Json | None:
-    """Format 2 timed one block, counted no kernels, and gave the whole model's state."""
-    if not (old := study.get("matrices")):
-        return study.get("beside_muon")
-    block = {
-        n: {"seconds": x, "state_bytes": old["state_bytes"][n]} for n, x in old["seconds"].items()
-    }
-    return {
-        "updates": {"The matrices of one block, and the state of GPT-2 small": block},
-        "compile_seconds": {f"{old['leaves']} leaves of 4 shapes": old["compile_seconds"]},
-    }
-
-
-def matrices_table(measured: Json) -> Table:
-    counts = {
-        "Kernels": ("kernels", 1, ",.0f"),
-        "GB moved": ("bytes", 1e9, ".2f"),
-        "Host waits": ("waits", 1, ".1f"),
-        "Temporary MB": ("temporary_bytes", 1e6, ",.0f"),
-    }
-    rows = [
-        [
-            model if name == _REFERENCE else "",
-            name,
-            f"{1000 * np.median(own['seconds']):,.1f}",
-            f"{np.median(np.divide(own['seconds'], results[_MUON]['seconds'])):.2f}",
-            f"{own['state_bytes'] / results[_REFERENCE]['state_bytes']:.2f}",
-            *(
-                format(own[key] / unit, form) if key in own else MISSING
-                for key, unit, form in counts.values()
-            ),
-        ]
-        for model, results in measured["updates"].items()
-        for name, own in results.items()
-    ]
-    return Table(["Model", "Optimizer", "ms", "× Muon's time", "× Adam's state", *counts], rows)
-
-
-def matrices_compile_table(measured: Json) -> Table:
-    trees = measured["compile_seconds"]
-    rows = [
-        [name, *(f"{np.median(times[name]):.1f}" for times in trees.values())]
-        for name in next(iter(trees.values()))
-    ]
-    return Table(["Seconds to compile", *trees], rows)
-
-
 def step_table(training: Json) -> Table:
     times = training["step_seconds"]
     rows = [
@@ -147,17 +100,29 @@ def loop_table(training: Json) -> Table:
 
 
 def write(folder: Path) -> Table:
-    study = files.read_json(folder / "speed.json")
+    study = files.read_json(folder / output.SPEED)
     document = Document(folder / "report.md", "Speed")
     document.text(machines([study["environment"]]))
+    if study["trees"]:
+        _add_elementwise(document, study)
+    if measured := speed_beside_muon.part_of(study):
+        speed_beside_muon.add_section(document, measured)
+    document.save()
+    return (
+        pairs_table(study)
+        if study["trees"]
+        else speed_beside_muon.updates_table(study["beside_muon"])
+    )
+
+
+def _add_elementwise(document: Document, study: Json) -> None:
     document.text(
         "A time is one jitted, donated float32 update with apply_updates. Candidates take turns, "
         "and a ratio is the median over turns, with its quartiles. Bytes are for one parameter. "
         "Bandwidth is the least traffic that the update needs, over its time, as a share of what "
         "an in-place pass over a tree of the same shapes reaches."
     )
-    table = pairs_table(study)
-    document.table(table)
+    document.table(pairs_table(study))
     for name, tree in study["trees"].items():
         document.heading(name)
         document.text(
@@ -177,17 +142,7 @@ def write(folder: Path) -> Table:
             axes.plot(sizes, times, marker="o", label=name)
         axes.set(xlabel="Parameters, millions", ylabel="Milliseconds", xlim=0, ylim=0)
         legend_above(figure, axes)
-    if measured := beside_muon(study):
-        document.heading("Beside Muon")
-        document.text(
-            "Figures are means over ten steps, of which one refreshes. Kernels, bytes and waits "
-            "are counted in the compiled program, for one device."
-        )
-        document.table(matrices_table(measured))
-        document.table(matrices_compile_table(measured))
     if study["training"]:
         document.heading("The cnn training step, on a batch of 128 with CIFAR-10's shape")
         document.table(step_table(study["training"]))
         document.table(loop_table(study["training"]))
-    document.save()
-    return table

@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import stats
+
+from nrmsprop_bench.judging.verdicts import interval
 
 MISSING = "–"
+_CONFIDENCE = 0.95
 
 Limits = tuple[float, float]
 _ANY: Limits = (-math.inf, math.inf)
@@ -26,49 +28,21 @@ def mean_and_deviation(values: Sequence[float], form: str = ".2f") -> str:
     return f"{np.mean(values):{form}} ± {np.std(values, ddof=1):{form}}"
 
 
-def interval(
-    values: Sequence[float], resolution: float = 0, limits: Limits = _ANY
-) -> Limits | None:
-    """Student's 95% interval of the mean, cut to `limits`. One value has none.
-
-    Values that agree more closely than their `resolution` do so by luck, so it is the least spread.
-    """
-    if len(values) < 2:
-        return None
-    spread = max(float(np.std(values, ddof=1)), resolution)
-    half = stats.t.ppf(0.975, len(values) - 1) * spread / math.sqrt(len(values))
-    low, high = np.clip([np.mean(values) - half, np.mean(values) + half], *limits)
-    return float(low), float(high)
-
-
 def mean_and_interval(
-    values: Sequence[float],
-    sign: str = "",
-    resolution: float = 0,
-    limits: Limits = _ANY,
-    form: str = ".2f",
+    values: Sequence[float], resolution: float = 0, limits: Limits = _ANY, form: str = ".2f"
 ) -> str:
+    """The interval is cut to `limits`."""
     if not values:
         return MISSING
-    bounds, form = interval(values, resolution, limits), sign + form
-    mean = f"{np.mean(values):{form}}"
-    return mean if bounds is None else f"{mean} ({bounds[0]:{form}} to {bounds[1]:{form}})"
+    mean, bounds = f"{np.mean(values):{form}}", interval(values, _CONFIDENCE, resolution)
+    if bounds is None:
+        return mean
+    low, high = np.clip(bounds, *limits)
+    return f"{mean} ({low:{form}} to {high:{form}})"
 
 
 def ratio_and_interval(logarithms: Sequence[float], form: str) -> str:
     """The geometric mean, with its 95% interval."""
-    bounds = interval(logarithms)
+    bounds = interval(logarithms, _CONFIDENCE)
     mean = f"{np.exp(np.mean(logarithms)):{form}}"
     return f"{mean} ({np.exp(bounds[0]):{form}} to {np.exp(bounds[1]):{form}})" if bounds else mean
-
-
-def verdict(differences: Sequence[float], higher_is_better: bool, resolution: float) -> str:
-    """A win or a loss only when the interval of the paired differences excludes zero."""
-    bounds = interval(differences)
-    if bounds is None:
-        return "too few seeds"
-    if np.std(differences, ddof=1) < resolution:
-        return "no verdict, the spread is below the score's resolution"
-    if bounds[0] <= 0 <= bounds[1]:
-        return "tie"
-    return "win" if (bounds[0] > 0) == higher_is_better else "loss"

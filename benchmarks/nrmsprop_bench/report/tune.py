@@ -7,10 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from nrmsprop_bench import console, records
-from nrmsprop_bench.report import curves, decision
+from nrmsprop_bench.judging.tuned import Tuned
+from nrmsprop_bench.report import curves, decision, scores
 from nrmsprop_bench.report.document import Document, Table, figure_text, legend_above
 from nrmsprop_bench.report.statistics import MISSING
-from nrmsprop_bench.report.tuned import Tuned
+
+
+def comparison(study: Tuned, ours: str, theirs: str) -> str:
+    verdict = study.verdict(ours, theirs)
+    grounds = scores.grounds(verdict, ours, theirs, study.metric)
+    return f"{verdict.kind}: {grounds}" if verdict.seeds else MISSING
 
 
 def summary(study: Tuned) -> Table:
@@ -23,12 +29,12 @@ def summary(study: Tuned) -> Table:
         config, sides = study.winners[name].config, study.open_sides(name)
         rows.append(
             [
-                study.label(name),
+                scores.label(config),
                 MISSING if config.is_untuned else f"{config.learning_rate:g}",
                 MISSING if config.is_untuned else f"{config.weight_decay:g}",
                 f"{count}, with no {' or '.join(sides)}" if sides else str(count),
-                study.test_score(name),
-                "baseline" if name == study.baseline else study.comparison(name, study.baseline),
+                scores.with_interval(study.runs_of(name)),
+                "baseline" if name == study.baseline else comparison(study, name, study.baseline),
             ]
         )
     score = f"Test {study.metric.title}"
@@ -40,7 +46,7 @@ def every_pair(study: Tuned) -> Table:
         [
             ours,
             theirs,
-            study.comparison(ours, theirs),
+            comparison(study, ours, theirs),
             str(study.share_of_steps(ours, theirs) or MISSING),
             str(study.share_of_time(ours, theirs) or MISSING),
         ]
@@ -52,10 +58,11 @@ def every_pair(study: Tuned) -> Table:
 
 def schedules(study: Tuned) -> Table:
     ends = {name: study.ends(name) for name in study.optimizers}
+    form = scores.form(list(study.winners.values()), "validation")
     lengths = sorted(set().union(*ends.values()))
     rows = [
         [name, f"{1000 * study.step_seconds[name]:.3g}" if name in study.step_seconds else MISSING]
-        + [f"{own[n]:{study.form}}" if n in own else MISSING for n in lengths]
+        + [f"{own[n]:{form}}" if n in own else MISSING for n in lengths]
         for name, own in ends.items()
     ]
     return Table(["Optimizer", "ms / step", *(f"{n:,} steps" for n in lengths)], rows)
@@ -70,33 +77,27 @@ def write(folder: Path) -> Table:
     advice = decision.after_tuning(study, about)
     document.text(advice)
     console.say(advice)
-    seeds = sorted({run.config.seed for run in study.reruns})
     document.text(
         f"{curves.workload(first)} Each optimizer with a rate had the same search and budget, "
         "on validation data. "
-        f"The winners were rerun on seeds {', '.join(map(str, seeds)) or '(none yet)'}."
+        "Its best two trials were rerun on fresh seeds, whose validation scores chose the winner."
     )
     table = summary(study)
     document.table(table)
-    document.text(
-        "Means with 95% intervals. A difference is a win or a loss only when its interval, paired "
-        "by seed, excludes zero."
-        if not study.by_ratios
-        else "The scores differ severalfold, so these are geometric means and ratios, with 95% "
-        "intervals. A ratio is a win or a loss only when its interval, paired by seed, excludes 1."
-    )
+    document.text(f"Scores are means with 95% intervals. {scores.method(study.margin)}")
     if unfinished := [name for name in study.winners if study.open_sides(name)]:
         document.text(
             f"The search ended before it had a worse trial on each side of the winner for "
-            f"{', '.join(unfinished)}, so there is no verdict. Run it again with more --trials."
+            f"{', '.join(unfinished)}, so its verdicts are inconclusive. Run it again with "
+            "more --trials."
         )
     document.text(curves.provenance(study.trials + study.reruns))
     if len(study.optimizers) > 1:
-        document.heading("Steps and time to each rival's score")
+        document.heading("Steps and time to the same score")
         document.text(
-            "The target is the rival's mean final validation score. The steps are the length of a "
-            "whole schedule that would end there, interpolated between the schedules below. The "
-            "time is those steps at a step time that was measured for all optimizers in turns."
+            "The target is the mean final validation score of whichever is behind. The other's "
+            "steps are the length of a whole schedule that would end there, interpolated between "
+            "the schedules below. The step times were measured for all optimizers in turns."
         )
         document.table(every_pair(study))
     if any(map(study.ends, study.optimizers)):
@@ -115,20 +116,20 @@ def write(folder: Path) -> Table:
 def _draw_progress(document: Document, study: Tuned) -> None:
     caption = "The winners on fresh seeds. On the right, each point ends a whole schedule."
     with document.figure("curves", caption, 10, 3.4) as figure:
-        losses, scores, costs = figure.subplots(1, 3)
+        losses, held_out, costs = figure.subplots(1, 3)
         for name in study.optimizers:
             runs, ends = study.runs_of(name), study.ends(name)
             curves.plot_over_seeds(losses, runs, "train_loss", figure_text(name))
-            curves.plot_over_seeds(scores, runs, f"validation_{study.metric.name}", "")
+            curves.plot_over_seeds(held_out, runs, f"validation_{study.metric.name}", "")
             cost = study.step_seconds.get(name, np.nan) if study.step_seconds else 1
             costs.plot([cost * steps for steps in ends], list(ends.values()), marker="o")
         score = figure_text(f"Validation {study.metric.title}", 48)
         losses.set(xlabel="Steps", ylabel=curves.axis_label(study.metric, "loss", "Training"))
-        scores.set(xlabel="Steps", ylabel=score)
+        held_out.set(xlabel="Steps", ylabel=score)
         costs.set(
             xlabel="Seconds" if study.step_seconds else "Steps", ylabel=f"Final {score.lower()}"
         )
-        for axes in (losses, scores, costs):
+        for axes in (losses, held_out, costs):
             curves.use_log_if_wide(axes)
         legend_above(figure, losses)
 
@@ -145,7 +146,7 @@ def _draw_trials(document: Document, study: Tuned) -> None:
             points = [
                 (trial.config.learning_rate, score)
                 for trial in trials
-                for score in curves.final_scores([trial], "validation").values()
+                for score in records.final_scores([trial], "validation").values()
             ]
             best = dict(sorted(points, key=lambda point: (point[0], study.metric.sign * point[1])))
             axes.plot(list(best), list(best.values()), marker="o", label=figure_text(optimizer))

@@ -14,7 +14,7 @@ from nrmsprop_bench.errors import look_up, require, require_count, require_disti
 from nrmsprop_bench.machine.memory import require_memory
 from nrmsprop_bench.optimizers import Contender, Knobs, schedules
 from nrmsprop_bench.records import Digests, RunConfig, RunRecord, Scores
-from nrmsprop_bench.splits import OnDemand, content_digest
+from nrmsprop_bench.splits import OnDemand, content_digest, intact
 from nrmsprop_bench.studies import epochs as epochs_choice
 from nrmsprop_bench.training import digests, finite, hosts
 from nrmsprop_bench.training.batches import Batches
@@ -59,8 +59,10 @@ class Bench:
         example = jax.tree.leaves(self.splits["train"].make(self.splits["train"].rows[:1]))
         require_memory(size * sum(np.asarray(x).nbytes + 32 for x in example), "A batch", TOO_LARGE)
 
+        intact("frozen", workload.frozen)
         self.model = Model(workload)
         self._workload_digest, self._figures = digests.of_workload(self.model, self.splits, size)
+        finite.require_finite_frozen(self.model, self.splits, size)
         if workload.data_digest is None:  # Every example is read anyway.
             finite.require_finite(self.model, self.splits, size)
         specs, search = _by_name(optimizers), search or {}
@@ -103,6 +105,8 @@ class Bench:
 
     def config(self, base: RunConfig, optimizer: str, **changes: Any) -> RunConfig:
         config = dataclasses.replace(base, optimizer=optimizer, **changes)
+        if self.contenders[optimizer].warms_up:
+            return dataclasses.replace(config, schedule="none")
         return config.untuned() if self.contenders[optimizer].schedules_itself else config
 
     def record(self, run: Run, digests: Mapping[str, Digests]) -> RunRecord:

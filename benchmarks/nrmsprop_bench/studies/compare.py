@@ -5,16 +5,17 @@ import functools
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
-from nrmsprop_bench import console, report, search
+from nrmsprop_bench import console, records, report
 from nrmsprop_bench.disk import output
-from nrmsprop_bench.errors import require_non_negative, require_positive, require_seeds
+from nrmsprop_bench.errors import look_up, require_non_negative, require_positive
+from nrmsprop_bench.judging import verdicts, winners
 from nrmsprop_bench.optimizers import schedules
-from nrmsprop_bench.records import Digests, RunConfig, RunRecord
+from nrmsprop_bench.records import RunConfig, RunRecord
+from nrmsprop_bench.studies import challenge
 from nrmsprop_bench.studies.bench import Bench, OnScore, Optimizers, prepared
-from nrmsprop_bench.studies.result import Study, describe, lacks_weights, save_weights
-from nrmsprop_bench.studies.store import Store
+from nrmsprop_bench.studies.result import Study, describe
+from nrmsprop_bench.studies.trainer import Trainer
 from nrmsprop_bench.training import hosts
 from nrmsprop_bench.training.run import Run
 from nrmsprop_bench.workload import Workload
@@ -30,11 +31,12 @@ def compare(
     learning_rate: float = 1e-3,
     weight_decay: float = 0.0,
     schedule: schedules.Named | schedules.Factor = "constant",
-    seeds: Sequence[int] = (0, 1, 2),
+    seeds: Sequence[int] | None = None,
     score_every: int | None = None,
     on_score: OnScore | None = None,
     keep_weights: bool = False,
-    choose_epochs: bool = False,
+    challenger: str | None = None,
+    margin: float = verdicts.MARGIN,
     devices: int | None = None,
     out: str | Path | None = None,
 ) -> Study:
@@ -54,22 +56,20 @@ def compare(
         weight_decay: The decoupled decay of every optimizer.
         schedule: `"cosine"` and `"linear"` warm up over 5% of the steps, then decay to zero. A
             function maps the step and the run's length, both traced, to a factor on the update.
-        seeds: A seed fixes the initial weights, the batches and the keys.
+        seeds: A seed fixes the initial weights, the batches and the keys. By default 0, 1 and 2.
         score_every: Steps between scorings. By default an epoch, or a tenth of `steps`.
         on_score: Called with the run's config and a dict of numbers at each scoring.
         keep_weights: Whether to store the trained weights, for `Study.weights`. A run that is
             done without them is trained again.
-        choose_epochs: An optimizer whose function takes `epochs` gets the run's passes over the
-            data. With this, one that schedules itself is first tried with and without them, from
-            two passes on. If there is no validation split, a tenth of the data serves in those
-            two runs.
+        challenger: The name of an optimizer to set against each other one, as `switch` does.
+        margin: Scores within this part of each other are equivalent.
         devices: How many to use on each host. By default all.
         out: The folder for the results. By default one under `results/`.
 
     Raises:
         UserError: If an argument is wrong, or `out` holds results of other settings or code.
     """
-    require_seeds(seeds)
+    looks = verdicts.stages(seeds, margin)
     require_positive("learning_rate", learning_rate)
     require_non_negative("weight_decay", weight_decay)
     with prepared(workload), ExitStack() as stack:
@@ -84,85 +84,52 @@ def compare(
             schedule=schedule,
         )
         base = dataclasses.replace(
-            bench.base,
-            learning_rate=float(learning_rate),
-            weight_decay=float(weight_decay),
+            bench.base, learning_rate=float(learning_rate), weight_decay=float(weight_decay)
         )
-        configs = [
-            bench.config(base, optimizer, seed=int(seed))
-            for optimizer in bench.contenders
-            for seed in seeds
-        ]
+        chosen = {name: bench.config(base, name) for name in bench.contenders}
         digests = bench.digests(base.learning_rate, base.weight_decay)
-        hosts.require_same_everywhere((configs, digests), "their flags, their code or their data")
+        asked = (chosen, looks, challenger, margin, digests)
+        hosts.require_same_everywhere(asked, "their flags, their code or their data")
         folder = output.folder_for(out, base.settings(), base.dataset, base.model)
         stack.enter_context(hosts.led_from(folder))
         if len(bench.devices) > 1:
             console.say(f"Training on {len(bench.devices)} × {bench.devices[0].device_kind}")
-        leader = _Leader(stack, folder, digests, keep_weights)
-        hosts.on_leader(functools.partial(leader.claim, base))
+        trainer = Trainer(bench, folder, digests, on_score, keep_weights)
 
-        def result(config: RunConfig) -> RunRecord:
-            record, checkpoint = hosts.on_leader(functools.partial(leader.find, config))
-            if record is None:
-                run = bench.run(config)
-                for scores in run.train(checkpoint):
-                    if on_score and hosts.is_leader():
-                        on_score(config, scores)
-                record = bench.record(run, digests)
-                weights = run.weights() if leader.keeps(record) else None
-                record = hosts.on_leader(functools.partial(leader.add, record, weights))
-            else:
-                console.say(f"{config.optimizer} seed {config.seed}: already done")
-            done: RunRecord = record
-            return done
+        def claim() -> dict[str, str | None]:
+            """Runs that are already there have settled their optimizer's form."""
+            manifest = {**base.settings(), "margin": margin}
+            stack.enter_context(output.claimed(folder, "compare", manifest, free=["margin"]))
+            configs = (*trainer.store.finished, *trainer.store.unfinished)
+            return {config.optimizer: config.form for config in configs if not config.is_trial}
 
-        # Runs that are already there have settled their optimizer's form.
-        forms = hosts.on_leader(leader.forms)
-        trials: list[RunRecord] = []
-        for name in bench.contenders if choose_epochs else ():
-            wanted = [] if name in forms else bench.epochs_trials(bench.config(base, name))
-            trials += map(result, wanted)
-        forms |= {name: best.config.form for name, best in search.winners(trials).items()}
-        configs = [dataclasses.replace(each, form=forms.get(each.optimizer)) for each in configs]
-        results = list(map(result, configs))
-        chosen = {config.optimizer: config for config in configs}
-        hosts.on_leader(functools.partial(leader.finish, list(map(bench.run, chosen.values()))))
+        forms, trials = hosts.on_leader(claim), []
+        if challenger and challenger not in forms:
+            wanted = bench.epochs_trials(look_up("challenger", challenger, chosen))
+            trials = list(map(trainer.result, wanted))
+        forms |= {name: best.config.form for name, best in winners.best_trials(trials).items()}
+        chosen = {name: dataclasses.replace(x, form=forms.get(name)) for name, x in chosen.items()}
+        results = _results(trainer, chosen, challenger, looks, margin)
+        hosts.on_leader(functools.partial(_finish, folder, list(map(bench.run, chosen.values()))))
     return Study(folder, results, trials, bench, chosen)
 
 
-@dataclasses.dataclass
-class _Leader:
-    """What only the host with the folder does."""
+def _results(
+    trainer: Trainer,
+    chosen: dict[str, RunConfig],
+    challenger: str | None,
+    looks: verdicts.Stages,
+    margin: float,
+) -> list[RunRecord]:
+    if challenger is None or len(chosen) == 1:
+        configs = [dataclasses.replace(x, seed=seed) for x in chosen.values() for seed in looks[0]]
+        return list(map(trainer.result, configs))
+    rivals = (config for name, config in chosen.items() if name != challenger)
+    duels = (challenge.settle(trainer, chosen[challenger], x, looks, margin) for x in rivals)
+    groups = records.by_optimizer({run.config: run for runs in duels for run in runs}.values())
+    return [run for name in chosen for run in groups[name]]
 
-    stack: ExitStack
-    folder: Path
-    digests: dict[str, Digests]
-    keep_weights: bool
 
-    def claim(self, base: RunConfig) -> None:
-        self.stack.enter_context(output.claimed(self.folder, "compare", base.settings()))
-        self.store = Store(self.folder, self.digests)
-
-    def forms(self) -> dict[str, str | None]:
-        configs = (*self.store.finished, *self.store.unfinished)
-        return {config.optimizer: config.form for config in configs if not config.is_trial}
-
-    def keeps(self, record: RunRecord) -> bool:
-        return self.keep_weights and record.status == "finished" and not record.config.is_trial
-
-    def find(self, config: RunConfig) -> tuple[RunRecord | None, Path]:
-        self.store.require_free(config)
-        record = self.store.finished.get(config)
-        is_due = record and self.keeps(record) and lacks_weights(self.folder, record)
-        return None if is_due else record, self.store.checkpoint(config)
-
-    def add(self, record: RunRecord, weights: list[Any] | None) -> RunRecord:
-        if weights:
-            save_weights(self.folder, record.config, weights)
-        self.store.add(record)
-        return self.store.finished[record.config]
-
-    def finish(self, runs: Sequence[Run]) -> None:
-        describe(self.folder, runs)
-        report.write(self.folder)
+def _finish(folder: Path, runs: Sequence[Run]) -> None:
+    describe(folder, runs)
+    report.write(folder)

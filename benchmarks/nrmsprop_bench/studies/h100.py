@@ -13,11 +13,12 @@ import numpy as np
 import optax
 from jax.experimental import topologies
 
-from nrmsprop_bench import console
+from nrmsprop_bench import console, report
+from nrmsprop_bench.disk import files, output
 from nrmsprop_bench.errors import missing_extra, require
-from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.timing import kernels, matrices, updates
 from nrmsprop_bench.timing.updates import Shapes
+from nrmsprop_bench.training import digests
 
 # Autotuning and Triton's products both need the card.
 _OPTIONS: dict[str, Any] = {"xla_gpu_autotune_level": 0, "xla_gpu_enable_triton_gemm": False}
@@ -30,25 +31,35 @@ _BLOCK_OF_7B: Shapes = [*[(4096, 4096)] * 4, (4096, 11008), (4096, 11008), (1100
 class H100:
     """Count the kernels and bytes of each update on an H100, without one. It needs [h100]."""
 
+    out: Path | None = None
+    """Folder for the results. By default one under results/."""
+
     def run(self) -> None:
         card = _description()
         jax.config.update("jax_platforms", "cpu")  # The plugin would look for a card.
-        rows = []
-        for model in ("GPT-2 small", "GPT-2 small, scanned"):
-            params = _placed(matrices.MODELS[model], card, 1)
-            for name, optimizer in matrices.optimizers(matrices.MODELS[model], False).items():
-                console.say(f"Compiling {name} for {model}")
-                rows.append([model, name, *_counts(optimizer, params)])
-        console.show_table(
-            *Table(["Model", "Optimizer", "Kernels", "GB moved", "Distinct products"], rows)
-        )
-        params = _placed(_BLOCK_OF_7B, card, _SHARDS)
-        sizes = [
-            [name, f"{_state_bytes(optimizer, params) / 1e6:,.0f}"]
-            for name, optimizer in matrices.optimizers(_BLOCK_OF_7B, True).items()
-            if "nrmsprop" in name
-        ]
-        console.show_table([f"jit(init) of a 7B block on {_SHARDS} cards", "MB a card"], sizes)
+        settings = {"versions": digests.versions()}
+        folder = output.folder_for(self.out, settings, "h100")
+        with output.claimed(folder, "h100", settings):
+            files.write_json(folder / output.COUNTS, _counted(card))
+            report.write(folder)
+
+
+def _counted(card: str) -> dict[str, Any]:
+    counts: dict[str, dict[str, Any]] = {"GPT-2 small": {}, "GPT-2 small, scanned": {}}
+    for model, own in counts.items():
+        params = _placed(matrices.MODELS[model], card, 1)
+        for name, optimizer in matrices.optimizers(matrices.MODELS[model], False).items():
+            console.say(f"Compiling {name} for {model}")
+            program = updates.lowered(optimizer, params).compile(_OPTIONS).as_text()
+            work = kernels.count(program, 1 / matrices.WAIT)
+            own[name] = {**work._asdict(), "products": kernels.distinct_products(program)}
+    params = _placed(_BLOCK_OF_7B, card, _SHARDS)
+    sizes = {
+        name: _state_bytes(optimizer, params)
+        for name, optimizer in matrices.optimizers(_BLOCK_OF_7B, True).items()
+        if "nrmsprop" in name
+    }
+    return {"updates": counts, "sharded_state_bytes": sizes}
 
 
 def _description() -> str:
@@ -72,16 +83,6 @@ def _placed(shapes: Shapes, card: str, count: int) -> list[jax.ShapeDtypeStruct]
     rows = jax.NamedSharding(jax.sharding.Mesh(np.array(cards.devices), "x"), jax.P("x"))
     sharding = rows if count > 1 else jax.sharding.make_single_device_sharding(cards.devices[0])
     return [jax.ShapeDtypeStruct(shape, jnp.float32, sharding=sharding) for shape in shapes]
-
-
-def _counts(optimizer: optax.GradientTransformation, params: Any) -> list[str]:
-    program = updates.lowered(optimizer, params).compile(_OPTIONS).as_text()
-    work = kernels.count(program, 1 / matrices.WAIT)
-    return [
-        f"{work.kernels:,.0f}",
-        f"{work.bytes / 1e9:.1f}",
-        str(kernels.distinct_products(program)),
-    ]
 
 
 def _state_bytes(optimizer: optax.GradientTransformation, params: Any) -> int:

@@ -28,7 +28,7 @@ class Study:
 
     Attributes:
         folder: Where the records and `report.md` are.
-        records: The runs that were asked for. For `tune`, the winners' full-length reruns.
+        records: The runs at the study's length. For `tune`, those of the winners.
         trials: The runs that were scored on validation data, to choose the settings.
     """
 
@@ -70,10 +70,6 @@ class Study:
 
 def weights_file(folder: Path, config: RunConfig) -> Path:
     return folder / output.WEIGHTS / f"{config.name}.msgpack"
-
-
-def lacks_weights(folder: Path, record: RunRecord) -> bool:
-    return record.status == "finished" and not weights_file(folder, record.config).exists()
 
 
 def save_weights(folder: Path, config: RunConfig, arrays: list[Any]) -> None:

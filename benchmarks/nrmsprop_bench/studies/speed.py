@@ -8,10 +8,10 @@ from typing import Any
 
 from nrmsprop_bench import console, report
 from nrmsprop_bench.disk import files, output
-from nrmsprop_bench.errors import require_positive
+from nrmsprop_bench.errors import require, require_positive
 from nrmsprop_bench.machine import environment
 from nrmsprop_bench.machine.memory import require_memory
-from nrmsprop_bench.timing import matrices, networks, pytorch, updates
+from nrmsprop_bench.timing import matrices, networks, pytorch, training, updates
 
 _SCALING = (0.4, 1, 2, 4)
 _BYTES_A_LEAF = 5_000_000  # Nearly all of it for compiling.
@@ -31,6 +31,8 @@ class Speed:
     """Turns that each candidate gets."""
     updates_only: bool = False
     """Leave out the ResNet's tree, GPT-2's shapes and the training step."""
+    matrices_only: bool = False
+    """Time only the matrix optimizers, beside Muon and Adam."""
     out: Path | None = None
     """Folder for the results. By default a new one under results/."""
 
@@ -40,13 +42,17 @@ class Speed:
             require_positive(name, value)
         require_memory(_BYTES_A_PARAMETER * self.parameters, "This", "Use fewer --parameters.")
         require_memory(_BYTES_A_LEAF * self.leaves, "This", "Use fewer --leaves.")
+        require(
+            not (self.updates_only and self.matrices_only), "Those two flags leave nothing to time."
+        )
+        settings |= {"matrices_only": True} if self.matrices_only else {}
         now = datetime.datetime.now()
         out = (self.out or Path("results", f"speed-{now:%Y%m%d-%H%M%S}")).expanduser()
         with output.claimed(out, "speed", {**settings, "updates_only": self.updates_only}):
-            if (out / "speed.json").exists():
+            if (out / output.SPEED).exists():
                 console.say("Already measured. Pass another --out to measure again.")
             else:
-                files.write_json(out / "speed.json", self._measure())
+                files.write_json(out / output.SPEED, self._measure())
             report.write(out)
 
     def _measure(self) -> dict[str, Any]:
@@ -54,6 +60,16 @@ class Speed:
         if pytorch.is_usable():
             about["versions"]["torch"] = metadata.version("torch")
         result: dict[str, Any] = {"environment": about, "trees": {}, "training": None}
+        if not self.updates_only:
+            turns = -(-self.rounds // 5)
+            result["beside_muon"] = matrices.measure_all(matrices.MODELS, self.leaves, turns)
+            result["beside_muon"]["steps"] = training.measure_all(turns)
+        if not self.matrices_only:
+            self._add_elementwise(result)
+        about |= environment.peak_memory()
+        return result
+
+    def _add_elementwise(self, result: dict[str, Any]) -> None:
         trees = {
             "Large leaves": updates.large_leaves(self.parameters),
             "Small leaves": updates.small_leaves(self.leaves),
@@ -62,8 +78,6 @@ class Speed:
             trees["resnet56v2"] = networks.resnet_leaves("resnet56v2")
             console.say("Timing the training step")
             result["training"] = networks.measure(networks.CIFAR_EXAMPLES, self.rounds)
-            turns = -(-self.rounds // 5)
-            result["beside_muon"] = matrices.measure_all(matrices.MODELS, self.leaves, turns)
         for name, shapes in trees.items():
             console.say(f"Timing updates: {name}")
             result["trees"][name] = updates.measure(shapes, self.rounds)
@@ -81,5 +95,3 @@ class Speed:
         result["compile_seconds"] = updates.compile_seconds(
             trees["Small leaves"], -(-self.rounds // 5)
         )
-        about |= environment.peak_memory()
-        return result

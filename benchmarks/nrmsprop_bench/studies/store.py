@@ -21,7 +21,7 @@ class Store:
         self._folder, self._digests = folder, digests
         self.finished = {
             record.config: record
-            for kind in ("trials", "runs")
+            for kind in output.RECORDS
             for record in records.read_records(folder / kind)
         }
         self.unfinished = {
@@ -90,4 +90,5 @@ class Store:
         files.write_json(path, {"optimizers": {name: sorted(seen[name]) for name in sorted(seen)}})
 
     def _path(self, config: RunConfig) -> Path:
-        return self._folder / ("trials" if config.is_trial else "runs") / f"{config.name}.json"
+        kind = output.EQUAL_TIME if config.at_equal_time else "runs"
+        return self._folder / ("trials" if config.is_trial else kind) / f"{config.name}.json"

@@ -13,8 +13,10 @@ from nrmsprop_bench.workload import Workload
 def switch(workload: Workload, optimizer: Spec, *, learning_rate: float, **settings: Any) -> Study:
     """Runs your present optimizer at your settings beside `nrmsprop_auto`, on paired seeds.
 
-    Nothing is searched, but where the data repeats, two runs on validation data first choose
-    whether ours is given `epochs`. The report opens with the answer.
+    Yours runs for the same steps as ours, and again for the same time. Unless you name the `seeds`,
+    a verdict that is inconclusive on three gets six, and then ten. Nothing is searched, but where
+    the data repeats, two runs on validation data first choose whether ours is given `epochs`. The
+    report opens with the answer.
 
     Args:
         workload: The model, its loss and its data.
@@ -25,4 +27,4 @@ def switch(workload: Workload, optimizer: Spec, *, learning_rate: float, **setti
     require(optimizer != CHALLENGER, f"Name the optimizer to set against {CHALLENGER}.")
     name = optimizer if isinstance(optimizer, str) else "yours"
     both = {name: optimizer, CHALLENGER: CHALLENGER}
-    return compare(workload, both, learning_rate=learning_rate, choose_epochs=True, **settings)
+    return compare(workload, both, learning_rate=learning_rate, challenger=CHALLENGER, **settings)

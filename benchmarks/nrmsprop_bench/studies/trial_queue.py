@@ -23,7 +23,6 @@ _LONGEST_ATTRIBUTE = 30_000  # MySQL's TEXT holds 65,535 bytes, and escaping can
 class Claim(NamedTuple):
     config: RunConfig
     trial_id: int
-    number: int
 
 
 class TrialQueue:
@@ -69,7 +68,7 @@ class TrialQueue:
         config = min(waiting, key=lambda config: config.name in started)
         claim = self._start(config)
         same = [t for t in self._trials(config.is_trial) if t.user_attrs.get("run") == config.name]
-        if config.name not in started and same[0].number < claim.number:
+        if config.name not in started and same[0].number < self._number(claim):
             self.give_up(claim)
             return None
         return claim
@@ -95,12 +94,15 @@ class TrialQueue:
             user_attrs={"run": config.name},
         )
         study_id = self._storage.get_study_id_from_name(self._studies[config.is_trial].study_name)
-        trial_id = self._storage.create_new_trial(study_id, template)
-        return Claim(config, trial_id, self._storage.get_trial_number_from_id(trial_id))
+        return Claim(config, self._storage.create_new_trial(study_id, template))
+
+    def _number(self, claim: Claim) -> int:
+        return self._storage.get_trial_number_from_id(claim.trial_id)
 
     def _end(self, claim: Claim, score: float | None) -> None:
         state = TrialState.FAIL if score is None else TrialState.COMPLETE
-        self._studies[claim.config.is_trial].tell(claim.number, score, state, skip_if_finished=True)
+        study = self._studies[claim.config.is_trial]
+        study.tell(self._number(claim), score, state, skip_if_finished=True)
 
     def _trials(self, is_trial: bool) -> list[FrozenTrial]:
         return self._studies[is_trial].get_trials(deepcopy=False)

@@ -26,6 +26,7 @@ MODELS: dict[str, Shapes] = {
         *((12, 1, *shape) for shape in _VECTORS),
     ],
 }
+TABLE: Shapes = [(50000, 768)]
 TWINS: Shapes = [(512, 512)] * 16
 DISTINCT_SHAPES: Shapes = [
     *((48, 32), (64, 96), (128, 512), (512, 128)),
@@ -38,11 +39,12 @@ WAIT = 10
 _PAST_THE_START = 10_000
 
 
-def optimizers(shapes: Shapes, on_cpu: bool) -> dict[str, optax.GradientTransformation]:
+def optimizers(shapes: Shapes, is_cpu: bool) -> dict[str, optax.GradientTransformation]:
     # Muon's authors leave tables and vectors to AdamW, and so the stacks of vectors of a scan.
-    rival = functools.partial(muon, 1e-3, to_adamw=[1 in x or x in _TABLES for x in shapes])
-    each = {"optax.adam": optax.adam(1e-3), "optax.contrib.muon": rival()}
-    if not on_cpu:
+    to_adamw = [1 in x or x in _TABLES + TABLE for x in shapes]
+    rival = functools.partial(muon, 1e-3, to_adamw=to_adamw)
+    each = {"optax.adamw": optax.adamw(1e-3), "optax.contrib.muon": rival()}
+    if not is_cpu:
         # As in PyTorch's Muon, the whole iteration is then in bf16.
         narrowed = optax.stateless(lambda grads, _: optax.tree.cast(grads, jnp.bfloat16))
         each["Muon in bf16"] = optax.chain(narrowed, rival(mu_dtype=jnp.bfloat16))
@@ -52,26 +54,25 @@ def optimizers(shapes: Shapes, on_cpu: bool) -> dict[str, optax.GradientTransfor
     }
 
 
-def _on_cpu() -> bool:
+def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def _aged(path: tuple[Any, ...], leaf: jax.Array) -> jax.Array:
+def aged(path: tuple[Any, ...], leaf: jax.Array) -> jax.Array:
+    """A leaf of a state, as it would be late in a long run."""
     return leaf + _PAST_THE_START if getattr(path[-1], "name", "") in ("count", "age") else leaf
 
 
 def measure(shapes: Shapes, rounds: int, sharding: Any = None) -> dict[str, Any]:
     """Each optimizer's seconds an update, and what its update asks of one device."""
     gradients = jax.device_put(updates.random_gradients(shapes), sharding)
-    steps = {
-        name: updates.Update(o, gradients) for name, o in optimizers(shapes, _on_cpu()).items()
-    }
+    steps = {name: updates.Update(o, gradients) for name, o in optimizers(shapes, on_cpu()).items()}
     calls = {}
     for name, step in steps.items():
         # Each turn of ours then updates the covariances once, as any ten steps of a long run do.
-        step.state = jax.tree.map_with_path(_aged, step.state)
+        step.state = jax.tree.map_with_path(aged, step.state)
         step(clock.WARM_UP_CALLS)
-        is_slow = "muon" in name and _on_cpu()
+        is_slow = "muon" in name and on_cpu()
         calls[name] = 1 if is_slow else WAIT
     turns = {name: functools.partial(step, calls[name]) for name, step in steps.items()}
     return {
@@ -87,7 +88,7 @@ def measure(shapes: Shapes, rounds: int, sharding: Any = None) -> dict[str, Any]
 
 def measure_all(models: Mapping[str, Shapes], leaves: int, rounds: int) -> dict[str, Any]:
     timed = {}
-    for name, shapes in models.items():
+    for name, shapes in {**models, "A table of 50,000 × 768": TABLE}.items():
         console.say(f"Timing updates: {name}")
         timed[name] = measure(shapes, rounds)
     if (count := jax.local_device_count()) > 1 and TWINS[0][0] % count == 0:
@@ -100,7 +101,7 @@ def measure_all(models: Mapping[str, Shapes], leaves: int, rounds: int) -> dict[
     return {
         "updates": timed,
         "compile_seconds": {
-            name: updates.compile_seconds(shapes, min(rounds, 3), optimizers(shapes, _on_cpu()))
+            name: updates.compile_seconds(shapes, min(rounds, 3), optimizers(shapes, on_cpu()))
             for name, shapes in compiled.items()
         },
     }

@@ -64,6 +64,9 @@ MANY_PASSES: dict[str, Maker] = {
     "mlp_20_passes": _images("fashion_mnist", "mlp", 2000, 128, train_examples=12_800),
     "characters_20_passes": _language("characters", 3000, 16, windows=2400),
     "cnn_30_passes": _images("cifar10", "cnn", 960, 64, train_examples=2048, augment=True),
+    "resnet_30_passes": _images(
+        "cifar10", "resnet_narrow", 750, 32, train_examples=800, augment=True
+    ),
     "encoder_4_passes": PRETRAINED["encoder_4_passes"],
 }
 NAMED: dict[str, Maker] = {

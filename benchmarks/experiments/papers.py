@@ -1,4 +1,4 @@
-"""The tables that set our runs beside the two papers. `update_docs.py` places them."""
+"""The tables that set our runs beside the two papers."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from nrmsprop_bench.patterns import report as patterns
 from nrmsprop_bench.records import RunRecord
 from nrmsprop_bench.report import classes, compare
 from nrmsprop_bench.report.document import Table
-from nrmsprop_bench.report.statistics import MISSING, mean_and_deviation
+from nrmsprop_bench.report.statistics import MISSING
 
 OPTIMIZERS = ("adam", "rmsprop", "nrmsprop", "nrmsprop_as_printed")
 LONG = {"Fashion-MNIST": "fashion_mnist-cnn", "CIFAR-10": "cifar10-cnn"}
@@ -35,7 +35,7 @@ def long_runs(folder: Path) -> Table:
         for row, run in zip(rows, _runs(folder / study), strict=True):
             fitted = (str(i + 1) for i, x in enumerate(_percent(run, "train")) if x >= FITTED)
             f1 = classes.metrics(np.array(run.confusion))[2]
-            last_ten = mean_and_deviation(_percent(run, "test")[-10:])
+            last_ten = f"{np.mean(_percent(run, 'test')[-10:]):.2f}"
             row += [last_ten, next(fitted, "never"), f"{f1.max():.3f}"]
     return Table(header, rows)
 
@@ -49,8 +49,9 @@ def short_runs(folder: Path) -> Table:
 
 
 def pattern_sets(folder: Path) -> Table:
-    """Each cell is with the offset, and without it."""
-    study, rows = files.read_json(folder / "patterns.json"), []
+    """With their flat-spot offset, and without it."""
+    study = files.read_json(folder / "patterns.json")
+    rows: list[tuple[str, ...]] = []
     simple, noisy = (
         zip(patterns.results_of(study, name), patterns.results_of(study, name, 0.0), strict=True)
         for name in ("simple", "noisy")
@@ -61,5 +62,7 @@ def pattern_sets(folder: Path) -> Table:
             [f"{np.mean(result['stuck']):.0%}" for result in hard],
             [f"{np.mean(result['test_accuracy']):.0%}" for result in hard],
         )
-        rows.append([easy[0]["method"], *map(", ".join, cells)])
-    return Table(["Method", "Simple: epochs", "Noisy: stuck", "Noisy: test accuracy"], rows)
+        rows += zip([easy[0]["method"], ""], ["with", "without"], *cells, strict=True)
+    return Table(
+        ["Method", "Offset", "Simple: epochs", "Noisy: stuck", "Noisy: test accuracy"], rows
+    )

@@ -1,16 +1,13 @@
-"""The evidence for one machine, in one folder: the contract suite, `speed` and a ResNet comparison.
-
-python benchmarks/accelerator.py [--data-dir DIR] [--out DIR]
-"""
+"""The evidence for one machine, in one folder."""
 
 import os
 import subprocess
 import sys
 from pathlib import Path
 
-import tyro
+from .published import ROOT
 
-CONTRACT = Path(__file__).parents[1] / "tests/library/test_contract.py"
+CONTRACT = ROOT / "tests/library/test_contract.py"
 SPEED = "speed --rounds 5"
 RESNET = (
     "compare --dataset cifar10 --model resnet20v2 --epochs 5 --seeds 0 --augment --schedule cosine "
@@ -19,7 +16,7 @@ RESNET = (
 
 
 def main(data_dir: Path | None = None, out: Path = Path("results/accelerator")) -> None:
-    """Each part has a process of its own, so that none holds the device's memory for the next."""
+    """Run the contract suite, speed and a ResNet comparison on this machine's accelerator."""
     out = out.expanduser()
     shared = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}  # The suite's workers share the device.
     tests = ["pytest", "-q", "-n", "auto", "--maxprocesses", "8", str(CONTRACT)]
@@ -29,12 +26,9 @@ def main(data_dir: Path | None = None, out: Path = Path("results/accelerator")) 
         (["nrmsprop_bench", *SPEED.split(), "--out", str(out / "speed")], {}),
         (["nrmsprop_bench", *RESNET.split(), *data, "--out", str(out / "resnet")], {}),
     ]
+    # Each part has a process of its own, so that none holds the device's memory for the next.
     codes = [
         subprocess.run([sys.executable, "-m", *arguments], env={**os.environ, **env}).returncode
         for arguments, env in parts
     ]
     sys.exit(any(codes))
-
-
-if __name__ == "__main__":
-    tyro.cli(main)

@@ -1,7 +1,4 @@
-"""The steps that each optimizer needs for the published loss of nanoGPT's CPU run.
-
-python benchmarks/nanogpt.py [--data-dir DIR] [--out DIR]
-"""
+"""The steps that each optimizer needs for the published loss of nanoGPT's CPU run."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,19 +6,19 @@ from typing import Any
 
 import jax
 import optax
-import tyro
 
 from nrmsprop_bench import Workload, compare, console, records, tune
-from nrmsprop_bench.machine import process
+from nrmsprop_bench.judging.shares import mean_ends, steps_to_reach
+from nrmsprop_bench.judging.tuned import Tuned
 from nrmsprop_bench.optimizers import Contender
 from nrmsprop_bench.records import RunConfig, RunRecord
+from nrmsprop_bench.report import scores
 from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.report.statistics import MISSING
-from nrmsprop_bench.report.tuned import Tuned, mean_ends, steps_to_reach
 from nrmsprop_bench.workloads.language import workload as language
 
 TARGET = 1.88
-OPTIMIZERS = ("nadamw", "muon", "soap", "nrmsprop_soap")
+OPTIMIZERS = ("nadamw", "muon", "soap")
 AUTO = "nrmsprop_auto"
 SEARCH_STEPS = 500
 SHORTER, FIRST, LONGER = (350, 250), 500, (700, 1000, 1400, 2000)
@@ -82,7 +79,7 @@ def table(folder: Path) -> Table:
         runs = by_optimizer[name]
         seeds = sorted({run.config.seed for run in runs})
         by_seed = (steps_to_target([r for r in runs if r.config.seed == seed]) for seed in seeds)
-        label = search.label(name) if name in search.winners else name
+        label = scores.label(search.winners[name].config) if name in search.winners else name
         counts = map(_rounded, (steps_to_target(runs), *by_seed))
         rows.append([label, str(len(search.trials_of(name))), *counts])
     header = ["Optimizer", "Runs searched", f"Steps to {TARGET}", *(f"Seed {n}" for n in seeds)]
@@ -90,6 +87,7 @@ def table(folder: Path) -> Table:
 
 
 def main(data_dir: Path | None = None, out: Path = Path("results/nanogpt")) -> None:
+    """Find the steps in which each optimizer reaches the published loss of nanoGPT's CPU run."""
     workload = language.load("shakespeare", "gpt", data_dir)
     compare(workload, [adamw], learning_rate=1e-3, seeds=[0], score_every=1000, out=out / "check")
     search = tune(
@@ -106,8 +104,3 @@ def main(data_dir: Path | None = None, out: Path = Path("results/nanogpt")) -> N
     for config in (untuned, *(winners[name].config for name in OPTIMIZERS)):
         straddle(config, workload, out / "lengths")
     console.show_table(*table(out.expanduser()))
-
-
-if __name__ == "__main__":
-    process.set_up()
-    tyro.cli(main)

@@ -1,18 +1,15 @@
-"""Changes one choice of an optimizer at a time, and scores it on validation data.
-
-python benchmarks/ablations.py STUDY [--data-dir DIR] [--out DIR]
-"""
+"""Changes one choice of an optimizer at a time, and scores it on validation data."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-import tyro
-
-from nrmsprop_bench import Workload, compare
-from nrmsprop_bench.machine import process
+from nrmsprop_bench import Workload, compare, records
+from nrmsprop_bench.report import compare as comparison
+from nrmsprop_bench.report import scores
+from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.workloads.images import workload as images
 from nrmsprop_bench.workloads.named import SUITE
 
@@ -79,7 +76,7 @@ def main(
     data_dir: Path | None = None,
     out: Path = Path("results/ablations"),
 ) -> None:
-    """Runs one comparison for each workload, in which the validation split is the test set."""
+    """Change one choice of an optimizer at a time. The validation split is the test set."""
     cases, variants = STUDIES[study]
     for name, case in cases.items():
         workload = case.load(data_dir)
@@ -87,6 +84,14 @@ def main(
         compare(workload, variants, seeds=[0], out=out / study / name, **case.settings)
 
 
-if __name__ == "__main__":
-    process.set_up()
-    tyro.cli(main)
+def table(folder: Path) -> Table:
+    workloads = {path.name: comparison.read(path) for path in sorted(folder.iterdir())}
+    header = [f"{name}: {runs[0].metric.title}" for name, runs in workloads.items()]
+    columns = [[_score(run, runs) for run in runs] for runs in workloads.values()]
+    names = [run.config.optimizer for run in next(iter(workloads.values()))]
+    return Table(["Variant", *header], list(zip(names, *columns, strict=True)))
+
+
+def _score(run: records.RunRecord, others: Sequence[records.RunRecord]) -> str:
+    score = records.final_scores([run], "test").get(run.config.seed)
+    return "diverged" if score is None else f"{score:{scores.form(others, 'test')}}"

@@ -1,0 +1,1 @@
+"""Winners and verdicts, from records alone. The studies, reports and experiments share them."""

@@ -1,0 +1,48 @@
+"""A challenger against the user's optimizer, at equal steps and at equal time."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nrmsprop_bench.judging import verdicts
+from nrmsprop_bench.judging.verdicts import Verdict
+from nrmsprop_bench.records import RunRecord
+
+_SAME_TIME = 1.05
+
+
+class Duel(NamedTuple):
+    """`stretched` holds their runs whose length was set to take as long as ours."""
+
+    ours: Sequence[RunRecord]
+    theirs: Sequence[RunRecord]
+    stretched: Sequence[RunRecord] = ()
+    margin: float = verdicts.MARGIN
+
+    @property
+    def at_equal_steps(self) -> Verdict:
+        return verdicts.judge(self.ours, self.theirs, self.margin)
+
+    @property
+    def at_equal_time(self) -> Verdict | None:
+        """`None` if the times differ, and the runs that would tell were not made."""
+        if self.stretched:
+            return verdicts.judge(self.ours, self.stretched, self.margin)
+        return None if self.steps_in_our_time else self.at_equal_steps
+
+    @property
+    def steps_in_our_time(self) -> int | None:
+        """`None` if the times are about the same, or if one of the two never finished."""
+        if self.stretched:
+            return self.stretched[0].total_steps
+        ratio = time_ratio(self.ours, self.theirs)
+        if ratio is None or 1 / _SAME_TIME <= ratio <= _SAME_TIME:
+            return None
+        return max(1, round(ratio * self.theirs[0].total_steps))
+
+
+def time_ratio(ours: Sequence[RunRecord], theirs: Sequence[RunRecord]) -> float | None:
+    """Of the median seconds of training, over the runs that finished."""
+    a, b = ([run.seconds for run in runs if run.status == "finished"] for runs in (ours, theirs))
+    return float(np.median(a) / np.median(b)) if a and b else None
