@@ -14,13 +14,13 @@ from nrmsprop_bench.workloads.named import NAMED, SUITE
 
 from . import tables
 from .suite import FEW_SEEDS
-from .tables import AUTO, ENDLESS, FEW_PASSES
+from .tables import AUTO, ENDLESS
 
 PARTS = {"A quarter": 4, "A half": 2, "The whole": 1}
 
 
 def main(
-    workloads: Sequence[str] = FEW_PASSES,
+    workloads: Sequence[str] = tuple(SUITE),
     data_dir: Path | None = None,
     out: Path = Path("results/suite"),
 ) -> None:
@@ -29,7 +29,7 @@ def main(
     for name, make in makers.items():
         workload = make(data_dir)
         assert workload.steps
-        short = [workload.steps // n for n in PARTS.values() if n > 1 and name in SUITE]
+        short = [workload.steps // n for n in PARTS.values() if n > 1]
         # One run with no end is scored at each quarter, so it needs no shorter ones.
         for optimizer, lengths in {ENDLESS: [], AUTO: short}.items():
             tune(workload, [optimizer], seeds=FEW_SEEDS, short=lengths, out=out / name)

@@ -16,15 +16,16 @@ FEW_SEEDS = (0, 1, 2)
 
 
 def rivals(name: str) -> list[str]:
-    tuned = ["muon", "adamw" if name in PRETRAINED else "nadamw"]
+    """Runs on pretrained weights or of many passes are long, so they get fewer."""
+    if name in PRETRAINED:
+        return ["adamw"] if name in MANY_PASSES else ["muon", "adamw", "prodigy"]
     if name in MANY_PASSES:
-        return tuned
+        return ["muon", "nadamw"]
     cheap = [PLAIN_SOAP, "nrmsprop_soap", "nrmspropw", "rmsprop"]
-    return [*tuned, SCHEDULE_FREE, "prodigy", *cheap * (name in CHEAPEST)]
+    return ["muon", "nadamw", SCHEDULE_FREE, "prodigy", *cheap * (name in CHEAPEST)]
 
 
 def settings(name: str, workload: Workload) -> dict[str, Any]:
-    """Runs on pretrained weights or of many passes are long, so they get fewer."""
     own: dict[str, Any] = {}
     if name in PRETRAINED or name in MANY_PASSES:
         own |= {"seeds": FEW_SEEDS, "short": ()}

@@ -20,7 +20,7 @@ from nrmsprop_optax._soap.matrix import Measures
 _WILD, _LOUDNESS_MEMORY = 10.0, 0.99
 _WHISPER = 2.0**-50  # Too small to be remembered, and large enough for float32 to square.
 # At a power of 1 a small multiplier would stall the warm-up. At 0 the share would make up for it.
-_GAIN_POWER = 0.75
+_GAIN_POWER = 0.8
 _BLANK_MATRIX, _LIFT, _MOST_SCALE = 0.01, 2.0, 1000.0
 
 
@@ -57,6 +57,7 @@ class Checked(NamedTuple):
 
     trust: jax.Array
     slope: jax.Array
+    gradient_rms: jax.Array
     weights_rms: jax.Array
     multiplier: jax.Array
     state: BlockState
@@ -96,11 +97,10 @@ def along(plan: LeafPlan, gradient: jax.Array, direction: jax.Array, w: jax.Arra
 def measured(plan: LeafPlan, gradient: jax.Array, weights: jax.Array, last: jax.Array) -> Sums:
     w = weights.astype(working_dtype(weights))
     g = gradient.astype(w.dtype)
-    squares = jnp.minimum((g.conj() * g).real, guard(w.dtype) ** 2).sum(
-        plan.row_axes, keepdims=True
-    )
     # The rounded direction has no derivative.
-    return Sums(squares, inner(plan, w, w), along(plan, g, jax.lax.stop_gradient(last), w))
+    return Sums(
+        inner(plan, g, g), inner(plan, w, w), along(plan, g, jax.lax.stop_gradient(last), w)
+    )
 
 
 def checked(plan: LeafPlan, sums: Sums, multiplier: jax.Array, state: BlockState) -> Checked:
@@ -108,7 +108,8 @@ def checked(plan: LeafPlan, sums: Sums, multiplier: jax.Array, state: BlockState
 
     A first gradient may be wild too, so the direction gets only a whisper of it.
     """
-    size, loudness = rms(plan, sums.gradient), state.loudness
+    size = jnp.minimum(rms(plan, sums.gradient), guard(sums.gradient.dtype))
+    loudness = state.loudness
     multiplier, is_first = multiplier.astype(size.dtype), loudness == 0
     # An upgraded state has had directions, though it has no loudness yet.
     is_wild = jnp.where(is_first, (size > 0) & (state.unit == 0), size > _WILD * loudness)
@@ -117,7 +118,7 @@ def checked(plan: LeafPlan, sums: Sums, multiplier: jax.Array, state: BlockState
     slope = jnp.where(is_wild, 0, state.length * sums.along.sum(plan.block_axes)).sum()
     slope *= jax.lax.stop_gradient(multiplier**_GAIN_POWER)
     state = state._replace(loudness=jnp.where(size == 0, loudness, heard))
-    return Checked(trust, slope, rms(plan, sums.weights), multiplier, state)
+    return Checked(trust, slope, size, rms(plan, sums.weights), multiplier, state)
 
 
 def _scale(plan: LeafPlan, first: jax.Array, now: jax.Array) -> jax.Array:
@@ -142,7 +143,9 @@ def sized(
     length = bound * jnp.minimum(pace.share, jnp.maximum(shares.MOST * multiplier, 1))
     decays = (jnp.expm1(-multiplier * (pace.decay + x)) for x in (0, pace.cautious_decay))
     stride = Stride(over(1, unit), -multiplier * pace.schedule * length, *decays)
-    heat = bound * over(direction.along, unit) * (multiplier > 0)
+    # A gradient past the guard may have overflowed in that sum.
+    most = _count(plan) * seen.gradient_rms * direction.rms
+    heat = bound * over(jnp.nan_to_num(direction.along).clip(-most, most), unit) * (multiplier > 0)
     return stride, heat, state._replace(size=size, unit=unit, length=length)
 
 

@@ -78,4 +78,7 @@ def at(run: Run, age: jax.Array, share: ShareState) -> Pace:
     # That could shrink the weights faster than any gradient restores them. So the decay is let
     # loose only as the gradients fade, which they do once the data is learnt by heart.
     restored = left * share.value * matrix / _LEAST_REACH
-    return pace._replace(decay=jnp.minimum(decay, restored / warmth.clip(jnp.finfo(dtype).eps)))
+    decay = jnp.minimum(decay, restored / warmth.clip(jnp.finfo(dtype).eps))
+    # A step that only restores what the decay took agrees with the last, and has earned less.
+    taken = share.value / jnp.maximum(share.value, 1) ** (repeats / 2)
+    return pace._replace(share=taken, decay=decay)

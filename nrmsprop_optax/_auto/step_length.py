@@ -104,7 +104,8 @@ def auto_step_length(
         weights = _trees.only_trained(params, updates)
         given = tree.Given(run, multipliers(like), updates, weights, state._replace(inner=None))
         fixed = plan, decays(like, plan)
-        if isinstance(rule := direction.update, MatrixRule) and rule.plan(like) == plan:
+        rule = getattr(direction.update, "__self__", None)
+        if isinstance(rule, MatrixRule) and rule.plan(like) == plan:
             return tree.with_matrix_rule(
                 *fixed, rule.rule, rule.hyperparameters, given, state.inner
             )

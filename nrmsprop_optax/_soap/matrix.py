@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
 from nrmsprop_optax._nrmsprop.kernel import Coefficients
-from nrmsprop_optax._numerics import guard, moving_mean, over, saturating_cast
-from nrmsprop_optax._soap import side
+from nrmsprop_optax._numerics import moving_mean, over, saturating_cast
+from nrmsprop_optax._soap import products, side
 from nrmsprop_optax._soap.products import narrowed
 from nrmsprop_optax._soap.side import Side
 
@@ -64,14 +64,15 @@ class Scales(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Sums for each row of a `rotated` matrix: squares, products with G, and counts of entries.
+    """Sums for each row of a `rotated` matrix.
 
-    A count is in units of the size from which it counts.
+    They are of its squares, of its products with G, of its free entries less its held ones, and of
+    both together. One array gives both counts, which saves a CPU a pass.
     """
 
     squares: jax.Array
     along: jax.Array
-    free: jax.Array
+    balance: jax.Array
     moving: jax.Array
 
 
@@ -130,11 +131,6 @@ def change(settings: Settings, z: jax.Array, state: MatrixState) -> jax.Array:
     return side.preconditioned(rows, z, columns, settings.power)
 
 
-def _counted_from(dtype: DTypeLike) -> tuple[float, float]:
-    """The sizes from which an entry is free, and from which it moves at all."""
-    return _AUDIBLE / 2, float(jnp.finfo(dtype).tiny)
-
-
 def rotated(
     gradient: jax.Array,
     z: jax.Array,
@@ -148,31 +144,18 @@ def rotated(
     Muted entries pass through. So do zeros, or a weight that never had a gradient would move.
     """
     z, change = (x.astype(size.dtype) * over(1, size) for x in (z, change))
-    result = scales.times(z + change if is_additive else change)
-    wide = jnp.where(jnp.abs(z) > _AUDIBLE, result, z)
-    result = narrowed(wide)
-    # A GPU sums while it writes the result. A CPU makes a pass for each sum, and first writes out
-    # whatever is more than arithmetic, so it reads the result and counts without comparing.
-    x = jax.lax.platform_dependent(
-        wide,
-        result,
-        cpu=lambda wide, result: result.astype(wide.dtype),
-        default=lambda wide, _: wide,
-    )
-    sizes = jnp.abs(x)
-    counts = (jnp.minimum(sizes, least).sum(-1) for least in _counted_from(x.dtype))
-    return result, Tally((sizes**2).sum(-1), (gradient.astype(x.dtype) * x).sum(-1), *counts)
+    x = jnp.where(jnp.abs(z) > _AUDIBLE, scales.times(z + change if is_additive else change), z)
+    kinds = jnp.where(jnp.abs(x) > _AUDIBLE, 1, -jnp.abs(jnp.sign(x)))
+    terms = x**2, gradient.astype(x.dtype) * x, kinds, kinds**2
+    return products.written(x), Tally(*(term.sum(-1) for term in terms))
 
 
 def gains(
     settings: Settings, count: int, tally: Tally, size: jax.Array, energy: jax.Array
 ) -> tuple[Gains, Measures]:
-    squares, along, *counts = (x.sum() for x in tally)
-    free, moving = (x / unit for x, unit in zip(counts, _counted_from(size.dtype), strict=True))
-    most = guard(along.dtype) * jnp.sqrt(count * squares)  # What a guarded gradient could give.
-    along = jnp.clip(jnp.nan_to_num(along), -most, most)
+    squares, along, balance, moving = (x.sum() for x in tally)
     rms = settings.rms * _liveliness(settings.coefficients, size, energy)
-    gain = rms * jnp.sqrt(over(free, squares))
+    gain = rms * jnp.sqrt(over((moving + balance) / 2, squares))
     return Gains(gain, rms), Measures(gain * along, rms * jnp.sqrt(moving / count))
 
 

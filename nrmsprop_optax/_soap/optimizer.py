@@ -21,7 +21,7 @@ MAX_SIDE = 128
 
 @dataclass(frozen=True, eq=False)
 class MatrixRule:
-    """The `update`. `auto_step_length` knows it by its class, and shares its passes with it."""
+    """`auto_step_length` knows this class's `update`, and shares its passes with it."""
 
     rule: Rule
     hyperparameters: Hyperparameters
@@ -30,7 +30,7 @@ class MatrixRule:
     def plan(self, like: optax.Params) -> Plan:
         return plan_leaves(like, self.numbers)
 
-    def __call__(
+    def update(
         self,
         updates: optax.Updates,
         state: NRMSPropSoapState,
@@ -103,7 +103,7 @@ def scale_by_nrmsprop_soap(
         return initial(params, plan_leaves(params, weight_dimension_numbers), *sizes, mu_dtype)
 
     return optax.GradientTransformationExtraArgs(
-        init, MatrixRule(rule, hyperparameters, weight_dimension_numbers)
+        init, MatrixRule(rule, hyperparameters, weight_dimension_numbers).update
     )
 
 

@@ -11,6 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax.typing import DTypeLike
 
+from nrmsprop_optax._sharding import mesh_of
+
 LARGE = 2**17  # Values in a matrix. Below it, bf16 would save less than its casts cost.
 _NARROW = jnp.bfloat16
 
@@ -24,13 +26,27 @@ def exact_product(a: jax.Array, b: jax.Array) -> jax.Array:
     return jnp.matmul(a, b, precision="highest")
 
 
+def _is_large(x: jax.Array) -> bool:
+    return x.dtype == jnp.float32 and x.shape[-2] * x.shape[-1] >= LARGE
+
+
 def narrowed(x: jax.Array) -> jax.Array:
     """A large matrix goes through the products in bf16, at half of the bytes and of the time."""
-    if x.dtype != jnp.float32 or x.shape[-2] * x.shape[-1] < LARGE:
+    if not _is_large(x):
         return x
     # XLA is free to skip a rounding, and would then keep the wide matrix.
     narrow: jax.Array = jax.lax.optimization_barrier(x.astype(_NARROW))
     return narrow
+
+
+def written(x: jax.Array) -> jax.Array:
+    """`narrowed` on its way to the next pass, except on a CPU, which writes it wide for its sums."""
+    if not _is_large(x):
+        return x
+    result: jax.Array = jax.lax.platform_dependent(
+        x, cpu=lambda x: x, default=lambda x: narrowed(x).astype(x.dtype)
+    )
+    return result
 
 
 def across(x: jax.Array, tall: jax.Array, axis: int) -> jax.Array:
@@ -65,5 +81,7 @@ def _by_platform(a: jax.Array, b: jax.Array, cpu: Any, default: Any) -> jax.Arra
 
 def _laid_out(x: jax.Array) -> jax.Array:
     """Written row by row, so that XLA cannot fold a transpose into the product."""
+    if mesh_of(x) is not None:  # Its shards would have to be gathered.
+        return x
     flat: jax.Array = jax.lax.optimization_barrier(x.ravel())
     return flat.reshape(x.shape)

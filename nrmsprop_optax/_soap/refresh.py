@@ -59,8 +59,13 @@ def _inverse_factors(grams: list[jax.Array]) -> list[jax.Array]:
         kind = x.shape[-1], x.dtype, varying_axes(x)
         kinds.setdefault(kind, {})[index] = x.reshape(-1, *x.shape[-2:])
     factors: dict[int, jax.Array] = {}
-    for own in kinds.values():
-        whole = _inverse_factor(_batches.joined(pieces := list(own.values())))
+    never: dict[Any, Any] = {}
+    for (_, _, axes), own in kinds.items():
+        # Each waits for the one before it. On a CPU, two at once can hold every thread of XLA's
+        # pool while they wait for more, and so hang.
+        whole = jnp.where(never.get(axes, False), 0, _batches.joined(pieces := list(own.values())))
+        whole = _inverse_factor(whole)
+        never[axes] = whole[0, 0, 0] < 0
         factors |= dict(zip(own, _batches.cut_like(pieces, whole), strict=True))
     return [factors[index].reshape(x.shape) for index, x in enumerate(grams)]
 

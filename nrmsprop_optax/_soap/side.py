@@ -112,7 +112,9 @@ def projected(rows: jax.Array, x: jax.Array, columns: jax.Array) -> Projected:
     # A GPU would otherwise read the wide bases again.
     bases = jax.lax.optimization_barrier((rows.astype(x.dtype), columns.astype(x.dtype)))
     halves = across(x, bases[0], 0), across(x, bases[1], 1)
-    if len(columns) <= len(rows):
+    # From the half that a step needs anyway or, if it needs both, from the shorter.
+    (n, first), (m, second) = rows.shape, columns.shape
+    if second < m and (first == n or m <= n):
         return Projected(x, bases, halves, products.product(halves[0].T, columns))
     return Projected(x, bases, halves, products.product(rows.T, halves[1]))
 

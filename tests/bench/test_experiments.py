@@ -53,7 +53,7 @@ def test_each_published_variant_of_an_ablation_changes_the_result(study, results
 def test_the_command_for_other_lengths_runs_each_and_tabulates_it(monkeypatch):
     monkeypatch.setitem(named.SUITE, "toy", lambda _: toy.line(batch_size=4))
     monkeypatch.setattr("nrmsprop_bench.studies.tune.TRIALS", 1)
-    monkeypatch.setattr(lengths, "CASES", {"toy": {8: 0.03}})
+    monkeypatch.setattr(lengths, "CASES", {"toy": (8, 0.03)})
     lengths.main()
     assert {run.total_steps for run in Tuned.read(Path("results/lengths/toy-8")).reruns} == {8}
     (row,) = lengths.table(Path("results/lengths")).rows

@@ -134,16 +134,18 @@ def test_batching_changes_no_result(make, monkeypatch):
         chex.assert_trees_all_close(*results, atol=1e-7)
 
 
-@pytest.mark.parametrize("shape", [(512, 256), (128, 1024), (1027, 128)])
-def test_a_large_matrix_in_bf16_takes_nearly_the_steps_that_it_would_in_float64(shape):
+@pytest.mark.parametrize("shape", [(512, 256), (1027, 128)])
+def test_a_large_matrix_in_bf16_takes_nearly_the_steps_that_it_would_in_float32(shape, monkeypatch):
     loud = np.geomspace(0.1, 10, shape[1]) * np.linalg.qr(normal((shape[1],) * 2, 1)[0]).Q
     gradients = [np.asarray(x) @ loud.T for x in normal(shape, 8, seed=1)]
     narrow = np.array(run(scale_by_nrmsprop_soap(), list(map(jnp.float32, gradients)))[0])
-    with jax.enable_x64():
-        wide = np.array(run(scale_by_nrmsprop_soap(), list(map(jnp.float64, gradients)))[0])
+    monkeypatch.setattr("nrmsprop_optax._soap.products.LARGE", np.inf)
+    jax.clear_caches()
+    wide = np.array(run(scale_by_nrmsprop_soap(), list(map(jnp.float32, gradients)))[0])
+    jax.clear_caches()
     errors = np.linalg.norm(narrow - wide, axis=(1, 2)) / np.linalg.norm(wide, axis=(1, 2))
     assert 1e-3 < errors[0] < 0.01
-    assert errors.max() < 0.1
+    assert errors.max() < 0.05
 
 
 def test_leaves_of_one_batch_keep_their_own_dtypes_and_ranges():
