@@ -110,6 +110,7 @@ def _stacked(rows: Sequence[Any]) -> Any:
 
 def _unstacked(stack: Any) -> list[Any]:
     """Arrays of one shape are first packed together. A GPU then writes many in each kernel."""
+    structure: Any
     arrays, structure = jax.tree.flatten(stack)
     if (count := _count(stack)) == 1:
         return [structure.unflatten(x[0] for x in arrays)]

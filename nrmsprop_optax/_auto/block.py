@@ -142,7 +142,8 @@ def sized(
     # Short steps always agree with each other, which is no reason to pass the bound.
     length = bound * jnp.minimum(pace.share, jnp.maximum(shares.MOST * multiplier, 1))
     decays = (jnp.expm1(-multiplier * (pace.decay + x)) for x in (0, pace.cautious_decay))
-    stride = Stride(over(1, unit), -multiplier * pace.schedule * length, *decays)
+    factor = multiplier * pace.schedule * (pace.cooling if plan.matrices else 1)
+    stride = Stride(over(1, unit), -factor * length, *decays)
     # A gradient past the guard may have overflowed in that sum.
     most = _count(plan) * seen.gradient_rms * direction.rms
     heat = bound * over(jnp.nan_to_num(direction.along).clip(-most, most), unit) * (multiplier > 0)

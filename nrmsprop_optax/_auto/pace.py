@@ -21,6 +21,7 @@ _HORIZON, _VECTOR_HORIZON, _HEAD_START = 12.0, 5.0, 4.0
 _ENDLESS_COOLING, _ENDLESS_COOLEST = 0.25, 0.01
 # With epochs. The reach is the least size, in scales, that a steady gradient can hold up.
 _FORGETTING, _NOISIEST, _LEAST_REACH = 300.0, 0.1, 4.5
+_COOLING, _COOLEST = 2.0, 0.15
 
 
 class Run(NamedTuple):
@@ -39,6 +40,7 @@ class Pace(NamedTuple):
     vector_bound: jax.Array
     cautious_decay: jax.Array
     decay: Any = 0.0
+    cooling: Any = 1.0
 
 
 def schedule(run: Run, age: jax.Array, dtype: DTypeLike) -> jax.Array:
@@ -81,4 +83,6 @@ def at(run: Run, age: jax.Array, share: ShareState) -> Pace:
     decay = jnp.minimum(decay, restored / warmth.clip(jnp.finfo(dtype).eps))
     # A step that only restores what the decay took agrees with the last, and has earned less.
     taken = share.value / jnp.maximum(share.value, 1) ** (repeats / 2)
-    return pace._replace(share=taken, decay=decay)
+    # A few passes get next to no decay. In its place, a matrix's step fades with the gradients.
+    cooling = warmth.clip(_COOLEST) ** (_COOLING * repeats * (1 - repeats) ** 2)
+    return pace._replace(share=taken, decay=decay, cooling=cooling)

@@ -106,9 +106,9 @@ def auto_step_length(
         fixed = plan, decays(like, plan)
         rule = getattr(direction.update, "__self__", None)
         if isinstance(rule, MatrixRule) and rule.plan(like) == plan:
-            return tree.with_matrix_rule(
-                *fixed, rule.rule, rule.hyperparameters, given, state.inner
-            )
+            both = rule.rule, rule.hyperparameters
+            result, own = tree.with_matrix_rule(*fixed, *both, given, state.inner)
+            return result, own
         tamed, checked = tree.before_direction(*fixed, given)
         directions, inner_state = inner.update(tamed, state.inner, params, **extra_args)
         result, own = tree.after_direction(*fixed, given, checked, directions)

@@ -68,9 +68,9 @@ def stepped(
 
     @jax.jit
     def rotated(large: tuple[Piece, jax.Array, jax.Array], small: tuple[Scales, jax.Array]) -> Any:
-        piece, *both = large
-        rotate = jax.vmap(functools.partial(matrix.rotated, is_additive=is_additive))
-        return rotate(layout.stack(piece.update), *both, *small)
+        piece, z, change = large
+        rotate = jax.vmap(functools.partial(matrix.rotated, is_additive))
+        return rotate(layout.stack(piece.update), z, change, *small)
 
     @jax.jit
     def direction(large: tuple[Piece, jax.Array, jax.Array, jax.Array], gains: Gains) -> Any:

@@ -132,12 +132,12 @@ def change(settings: Settings, z: jax.Array, state: MatrixState) -> jax.Array:
 
 
 def rotated(
+    is_additive: bool,
     gradient: jax.Array,
     z: jax.Array,
     change: jax.Array,
     scales: Scales,
     size: jax.Array,
-    is_additive: bool,
 ) -> tuple[jax.Array, Tally]:
     """S₁ h(R₁) Z h(R₂) S₂ / size, for Z = S₁ N S₂ whose root mean square is that `size`.
 
@@ -154,7 +154,7 @@ def gains(
     settings: Settings, count: int, tally: Tally, size: jax.Array, energy: jax.Array
 ) -> tuple[Gains, Measures]:
     squares, along, balance, moving = (x.sum() for x in tally)
-    rms = settings.rms * _liveliness(settings.coefficients, size, energy)
+    rms = jnp.asarray(settings.rms) * _liveliness(settings.coefficients, size, energy)
     gain = rms * jnp.sqrt(over((moving + balance) / 2, squares))
     return Gains(gain, rms), Measures(gain * along, rms * jnp.sqrt(moving / count))
 

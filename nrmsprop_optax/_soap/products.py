@@ -40,7 +40,7 @@ def narrowed(x: jax.Array) -> jax.Array:
 
 
 def written(x: jax.Array) -> jax.Array:
-    """`narrowed` on its way to the next pass, except on a CPU, which writes it wide for its sums."""
+    """`narrowed` for the next pass, except on a CPU, which writes it wide for its sums."""
     if not _is_large(x):
         return x
     result: jax.Array = jax.lax.platform_dependent(

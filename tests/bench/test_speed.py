@@ -22,7 +22,7 @@ def test_candidates_take_turns_at_going_first():
 
 
 def test_ratios_are_paired_within_rounds():
-    assert speed.ratio([1, 20, 300], [2, 40, 600]) == "0.50 (0.50 to 0.50)"
+    assert speed.ratio([1, 20, 300], [2, 40, 600]) == "0.50"
 
 
 def test_the_study_reports_the_bytes_of_each_optimizer():

@@ -37,6 +37,7 @@ def updates(gradients, directions, weights, steps, epochs):
         noise = min(hottest / best, 0.1) if best else 0
         forgetting = 300 * r**4 * noise**0.5 * min(share, 1) * fading
         forgetting = min(forgetting, left * share * 0.58 / spans[0] ** 0.45 / 4.5 / warmth)
+        cooling = max(warmth, 0.15) ** (2 * r * (1 - r) ** 2)
         taken = share / max(share, 1) ** (r / 2)
         units = np.maximum(units, [rms(U) for U in Us])
         result, lasts, own = [], [], 0
@@ -46,7 +47,7 @@ def updates(gradients, directions, weights, steps, epochs):
             lasts.append(taken * length * np.float64(np.float16(U / unit)))
             step = -left * taken * length * U / unit
             decay = forgetting + 4.5 * left * fading * (W * U > 0)
-            result.append(step + np.expm1(-decay) * W if W.ndim == 2 else step)
+            result.append(cooling * step + np.expm1(-decay) * W if W.ndim == 2 else step)
         heat += (abs(own) - heat) / np.clip(t, 1, 10)
         hottest = max(hottest * (t > 10), heat)
         yield result

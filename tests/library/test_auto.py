@@ -227,6 +227,28 @@ def test_epochs_keep_noisy_data_from_being_learnt_by_heart():
     assert many < 0.7 * one
 
 
+def test_epochs_hold_with_more_inputs_than_examples():
+    (causes,), (noise,), (mixing,) = (
+        normal((1200, 2), 1),
+        normal((1200, 400), 1, seed=1),
+        normal((2, 400), 1, seed=2),
+    )
+    x, y = noise + causes @ mixing / 4, (causes[:, 0] + 0.3 * noise[::-1, 0] > 0).astype(int)
+    start = normal((400, 16), 1, seed=3)[0] / 20, normal((16, 2), 1, seed=4)[0] / 4
+
+    def loss(w, rows):
+        logits = jax.nn.relu(x[rows] @ w[0]) @ w[1]
+        return optax.softmax_cross_entropy_with_integer_labels(logits, y[rows]).mean()
+
+    def held_out(optimizer):
+        end, _ = train(
+            optimizer, lambda w, key: loss(w, jax.random.choice(key, 200, (20,))), start, 300
+        )
+        return loss(end, jnp.arange(200, 1200))
+
+    assert held_out(nrmsprop_auto(300, epochs=30)) < held_out(optax.adamw(1e-3))
+
+
 def test_epochs_need_steps():
     with pytest.raises(ValueError, match=r"epochs .* needs steps"):
         nrmsprop_auto(epochs=3)

@@ -13,11 +13,11 @@ from nrmsprop_optax import averaged_params, nrmsprop_auto, nrmsprop_soap
 
 STEPS = 60
 GOLDEN = {
-    "one pass": (lambda: nrmsprop_auto(STEPS), 0.0),
-    "many passes": (lambda: nrmsprop_auto(STEPS, epochs=15), 0.0),
-    "no end": (nrmsprop_auto, 0.0),
-    "late in a long run": (lambda: nrmsprop_auto(20_000), 0.0),
-    "nrmsprop_soap": (nrmsprop_soap, 0.0),
+    "one pass": (lambda: nrmsprop_auto(STEPS), 0.009405807),
+    "many passes": (lambda: nrmsprop_auto(STEPS, epochs=15), 0.004592814),
+    "no end": (nrmsprop_auto, 0.008770385),
+    "late in a long run": (lambda: nrmsprop_auto(20_000), 0.1628607),
+    "nrmsprop_soap": (nrmsprop_soap, 0.3136626),
 }
 
 

@@ -212,6 +212,12 @@ def test_a_whole_tree_has_two_nested_branches_and_one_factorisation_for_each_ran
     )
 
 
+def test_each_factorisation_waits_for_the_last_as_two_at_once_can_hang_a_cpu(monkeypatch):
+    monkeypatch.setattr(refresh, "_inverse_factor", jnp.negative)
+    first, second = refresh._inverse_factors([jnp.ones((2, 3, 3)), jnp.ones((2, 4, 4))])
+    assert (first.max(), abs(second).max()) == (-1, 0)
+
+
 def test_an_ensemble_refreshes_only_when_it_is_due(monkeypatch):
     calls, refreshed = [], refresh.refreshed
 

@@ -23,9 +23,8 @@ _PAIRS = (
 
 
 def ratio(ours: Sequence[float], theirs: Sequence[float]) -> str:
-    """The median of the ratios within rounds, and their quartiles."""
-    low, median, high = np.quantile(np.divide(ours, theirs), [0.25, 0.5, 0.75])
-    return f"{median:.2f} ({low:.2f} to {high:.2f})"
+    """The median of the ratios within rounds."""
+    return f"{np.median(np.divide(ours, theirs)):.2f}"
 
 
 def tree_table(tree: Json) -> Table:
@@ -118,7 +117,7 @@ def write(folder: Path) -> Table:
 def _add_elementwise(document: Document, study: Json) -> None:
     document.text(
         "A time is one jitted, donated float32 update with apply_updates. Candidates take turns, "
-        "and a ratio is the median over turns, with its quartiles. Bytes are for one parameter. "
+        "and a ratio is the median over turns. Bytes are for one parameter. "
         "Bandwidth is the least traffic that the update needs, over its time, as a share of what "
         "an in-place pass over a tree of the same shapes reaches."
     )

@@ -41,7 +41,7 @@ _PAST_THE_START = 10_000
 
 def optimizers(shapes: Shapes, is_cpu: bool) -> dict[str, optax.GradientTransformation]:
     # Muon's authors leave tables and vectors to AdamW, and so the stacks of vectors of a scan.
-    to_adamw = [1 in x or x in _TABLES + TABLE for x in shapes]
+    to_adamw = [1 in x or x in (*_TABLES, *TABLE) for x in shapes]
     rival = functools.partial(muon, 1e-3, to_adamw=to_adamw)
     each = {"optax.adamw": optax.adamw(1e-3), "optax.contrib.muon": rival()}
     if not is_cpu:
