@@ -17,8 +17,8 @@ import jax.numpy as jnp
 from nrmsprop_optax import _sharding
 from nrmsprop_optax._plan import LeafPlan
 
-# Counts of values. Past the second a kernel's launch costs nothing, and a batch only takes memory.
-SMALL_LEAF, LARGEST_BATCH = 2**16, 2**25
+SMALL_LEAF = 2**16  # Values. Copying so few takes a GPU less time than starting a kernel.
+LARGEST_BATCH = 2**25  # Values. A larger batch would save no time, and only take memory.
 
 
 class Batch(NamedTuple):
@@ -114,13 +114,13 @@ def _unstacked(stack: Any) -> list[Any]:
     arrays, structure = jax.tree.flatten(stack)
     if (count := _count(stack)) == 1:
         return [structure.unflatten(x[0] for x in arrays)]
-    kinds: dict[Hashable, list[int]] = {}
+    kinds: dict[tuple[Any, ...], list[int]] = {}
     for index, x in enumerate(arrays):
-        kind = x.shape, jnp.promote_types(x.dtype, jnp.float32), _sharding.varying_axes(x)
+        kind = jnp.promote_types(x.dtype, jnp.float32), x.shape, _sharding.varying_axes(x)
         kinds.setdefault(kind, []).append(index)
     packs = [
-        jax.lax.optimization_barrier(jnp.stack([arrays[n].astype(kind[1]) for n in own], 1))  # type: ignore[index]
-        for kind, own in kinds.items()
+        jax.lax.optimization_barrier(jnp.stack([arrays[n].astype(dtype) for n in own], 1))
+        for (dtype, *_), own in kinds.items()
     ]
     places = {n: (pack, at) for pack, own in enumerate(kinds.values()) for at, n in enumerate(own)}
     where = tuple((*places[n], x.dtype) for n, x in enumerate(arrays))

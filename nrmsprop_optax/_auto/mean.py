@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-_MEMORY = 0.12  # The part of the run over which the mean is taken.
+_MEMORY = 0.1  # The part of the run over which the mean is taken.
 
 
 class MeanState(NamedTuple):

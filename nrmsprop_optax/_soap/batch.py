@@ -60,11 +60,11 @@ def stepped(
         trust, scales, walls = small
         mu, ahead = matrix.averaged(settings, tamed(piece.update, plan.by_block(trust)), piece.mu)
         z = scales.times(layout.stack(ahead))
-        is_free = (
-            jnp.ones(plan.shape, bool) if walls is None else pinned.is_free(piece.weights, walls)
-        )
-        is_free = layout.stack(is_free)
-        return (mu, matrix.muted(z, is_free), jax.lax.optimization_barrier(is_free)), (z**2).sum(-1)
+        is_free = jnp.ones(z.shape, bool)
+        if walls is not None:
+            is_free = layout.stack(pinned.is_free(piece.weights, walls))
+        kept = jax.lax.optimization_barrier(is_free)  # The last pass then needs only this byte.
+        return (mu, matrix.muted(z, is_free), kept), (z**2).sum(-1)
 
     @jax.jit
     def rotated(large: tuple[Piece, jax.Array, jax.Array], small: tuple[Scales, jax.Array]) -> Any:

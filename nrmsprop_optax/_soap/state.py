@@ -9,10 +9,7 @@ import optax
 from jax.typing import DTypeLike
 
 from nrmsprop_optax import _sharding, _trees
-from nrmsprop_optax._nrmsprop.kernel import (
-    ScaleByNRMSPropState,
-    initial_moments,
-)
+from nrmsprop_optax._nrmsprop.kernel import ScaleByNRMSPropState, initial_moments
 from nrmsprop_optax._numerics import working_dtype
 from nrmsprop_optax._plan import Layout, Plan
 from nrmsprop_optax._soap import matrix

@@ -23,6 +23,12 @@ def figures_without_margins(request, monkeypatch):
         monkeypatch.setattr(ConstrainedLayoutEngine, "execute", lambda *_: None)
 
 
+@pytest.fixture
+def one_finalist(monkeypatch):
+    """As in the releases that wrote the earlier formats, whose studies then lack no run."""
+    monkeypatch.setattr("nrmsprop_bench.judging.winners.FINALISTS", 1)
+
+
 @pytest.fixture(scope="session")
 def results():
     """The published studies, as folders."""

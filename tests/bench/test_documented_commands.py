@@ -47,9 +47,9 @@ TINY_JOB = {**TINY, "seeds": (0,), "devices": 1, "bf16": False, "augment": False
 TINY_JOB |= dict.fromkeys(["workload", "data_dir", "steps", "score_every", "tokens"])
 SHRUNK = {
     Compare: {**TINY_JOB, "cluster": Cluster(), "learning_rate": 1e-3},
-    Switch: TINY_JOB,
+    Switch: TINY_JOB | {"learning_rate": 1e-3, "weight_decay": 0.1, "schedule": "cosine"},
     Tune: {**TINY_JOB, "trials": 1},
-    Patterns: {"epochs": 2, "seeds": (0,)},
+    Patterns: {"epochs": 2, "seeds": (0,), "data": Path("gene.train")},
     Field: {"jobs": ("cliff",), "seeds": 2},
     Speed: {
         "parameters": 4000,
@@ -156,6 +156,7 @@ def test_a_command_gives_the_right_result_at_a_tiny_size(line):
     report = Path("out/report.md").read_text("utf-8")
     if isinstance(command, Speed):
         assert re.search(r"\| rprop \|[^|]+\|[^|]+\| 5\.0 \|", report)  # Bytes of state a weight.
+        assert "| nrmsprop ÷ optax.nadam |" in report
     elif isinstance(command, Field):
         least = f"{0.2 + math.log(5) / 5:.4g}"  # Of exp(5 x) − x.
         assert f"| cliff | {least} | {least} | 0.01 | {least} |" in report
@@ -176,6 +177,7 @@ def test_a_command_gives_the_right_result_at_a_tiny_size(line):
 @pytest.mark.parametrize("page", BENCHMARK_PAGES, ids=lambda page: page.name)
 def test_the_samples_of_a_workload_learn(page, monkeypatch):
     monkeypatch.setattr("nrmsprop_bench.studies.tune.TRIALS", 1)
+    monkeypatch.setattr("nrmsprop_bench.judging.verdicts.STAGES", (2,))
     namespace = {"__name__": page.stem}
     for sample in samples(page, "python"):
         exec(sample, namespace)

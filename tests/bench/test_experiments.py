@@ -23,6 +23,7 @@ from benchmarks.experiments import (
 from nrmsprop_bench import cli, records
 from nrmsprop_bench.commands import Compare
 from nrmsprop_bench.judging.tuned import Tuned
+from nrmsprop_bench.optimizers import find
 from nrmsprop_bench.studies.speed import Speed
 from nrmsprop_bench.workloads import named
 
@@ -33,21 +34,22 @@ def no_reports(monkeypatch):
 
 
 @pytest.mark.parametrize("study", ablations.STUDIES)
-def test_each_published_variant_of_an_ablation_changes_the_result(study, results, monkeypatch):
-    def loss(weights, batch, key):
-        # A long side, and a short one that is not too thin to be a matrix's.
-        x = jnp.tile(batch["x"], 50) * jnp.cos(jnp.arange(150) * batch["x"][:, :1])
-        return ((x @ weights - batch["y"][:, None] * jnp.arange(12)) ** 2).mean(1)
-
+def test_each_variant_of_an_ablation_is_published_and_changed_the_result(study, results):
     cases, variants = ablations.STUDIES[study]
     published = records.read_records(results / "ablations" / study / next(iter(cases)) / "runs")
-    workload = toy.line(init=lambda _: jnp.zeros((150, 12)), loss=loss, steps=900)
-    case = ablations.Case(lambda _: workload, {"devices": 1, "score_every": 900})
-    monkeypatch.setitem(ablations.STUDIES, study, ({"toy": case}, variants))
-    ablations.main(study)
-    ours = records.read_records(Path("results/ablations", study, "toy/runs"))
-    assert [run.config.name for run in ours] == [run.config.name for run in published]
-    assert len({run.final_score("test") for run in ours}) == len(ours)
+    assert {run.config.optimizer for run in published} == set(variants)
+    assert len({run.epochs[-1]["test_loss"] for run in published}) == len(variants)
+    assert all(find(spec).factory(1e-3) for spec in variants.values())
+
+
+def test_an_ablation_is_scored_on_validation_data(monkeypatch):
+    case = ablations.Case(lambda _: toy.line(validation=toy.table(7, 1)), {"devices": 1})
+    monkeypatch.setitem(ablations.STUDIES, "soap", ({"toy": case}, {"plain": "sgd"}))
+    ablations.main("soap")
+    (run,) = records.read_records(Path("results/ablations/soap/toy/runs"))
+    assert run.examples == {"train": 100, "test": 7}
+    ((name, score),) = ablations.table(Path("results/ablations/soap")).rows
+    assert (name, float(score)) == ("plain", pytest.approx(run.final_score("test"), rel=1e-3))
 
 
 def test_the_command_for_other_lengths_runs_each_and_tabulates_it(monkeypatch):

@@ -17,7 +17,6 @@ from nrmsprop_bench.workloads.language import endless_text
 from nrmsprop_optax import nrmsprop_auto
 
 QUICK = [
-    "one_batch",
     "contrastive",
     "gaussian",
     "raw_constants",

@@ -40,6 +40,7 @@ def test_a_killed_run_ends_as_the_unbroken_one_did(capsys):
     assert losses[3] < losses[1]
 
 
+@pytest.mark.usefixtures("one_finalist")
 def test_a_tuning_study_opens_whole_from_its_journal_alone(capsys):
     shutil.copytree(TUNED, "copy", ignore=shutil.ignore_patterns("runs", "*trial?.json"))
     run(f"{MADE['TUNED']} --out copy")
@@ -49,8 +50,9 @@ def test_a_tuning_study_opens_whole_from_its_journal_alone(capsys):
         assert {r.config: r for r in ours} == {r.config: r for r in theirs}
 
 
+@pytest.mark.usefixtures("one_finalist")
 def test_a_tuning_study_is_not_run_again_and_takes_more_seeds(capsys):
     run(MADE["TUNED"])
     assert "train loss" not in capsys.readouterr().out
     run(MADE["TUNED"].replace("--seeds 0 1", "--seeds 0 1 2"))
-    assert "seeds 0, 1, 2" in (TUNED / "report.md").read_text("utf-8")
+    assert "on 3 seeds" in (TUNED / "report.md").read_text("utf-8")

@@ -29,6 +29,7 @@ def test_a_killed_run_ends_as_the_unbroken_one_did(capsys):
     assert losses[3] < losses[1]
 
 
+@pytest.mark.usefixtures("one_finalist")
 @pytest.mark.parametrize("lost", [(), ("runs", "trials")], ids=["whole", "its journal alone"])
 def test_a_tuning_study_is_not_run_again(lost, capsys):
     shutil.copytree(TUNED, "copy", ignore=shutil.ignore_patterns(*lost))

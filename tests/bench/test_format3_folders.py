@@ -7,6 +7,7 @@ import pytest
 import formats
 from command import copied_results, figures, record
 from nrmsprop_bench import records, switch, tune
+from nrmsprop_bench.judging import winners
 
 FIXTURES, MADE = formats.fixtures(3), formats.MADE[3]
 KILLED = Path("results/data-model-5e66e6bf")
@@ -31,6 +32,16 @@ def test_killed_runs_end_as_the_unbroken_ones_did(capsys):
     assert max(losses[2:]) < 1.2 * max(losses[:2])
 
 
+def test_a_tuning_study_adds_only_the_reruns_of_its_runner_up():
+    stored, trained = {run.config for run in records.read_records(TUNED / "runs")}, set()
+    job = MADE["TUNED"] | {"on_score": lambda config, _: trained.add(config)}
+    trials = records.by_optimizer(tune(MADE["workload"](), ["nadamw"], **job).trials)
+    _, runner_up = winners.finalists(trials["nadamw"])
+    assert {winners.rerun(runner_up.config, seed) for seed in job["seeds"]} <= trained
+    assert not trained & stored
+
+
+@pytest.mark.usefixtures("one_finalist")
 def test_a_tuning_study_keeps_its_runs_and_its_weights(capsys):
     study = tune(MADE["workload"](), ["nadamw"], keep_weights=True, **MADE["TUNED"])
     assert "train loss" not in capsys.readouterr().out

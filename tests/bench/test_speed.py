@@ -1,8 +1,5 @@
 """That `speed` measures the right things. No test judges a time."""
 
-import json
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import pytest
@@ -23,14 +20,6 @@ def test_candidates_take_turns_at_going_first():
 
 def test_ratios_are_paired_within_rounds():
     assert speed.ratio([1, 20, 300], [2, 40, 600]) == "0.50"
-
-
-def test_the_study_reports_the_bytes_of_each_optimizer():
-    run("speed --parameters 400000 --leaves 2 --rounds 1 --updates-only --out out")
-    tree = json.loads(Path("out/speed.json").read_text())["trees"]["Large leaves"]
-    sizes = {name: result["state_bytes"] // 400_000 for name, result in tree["optimizers"].items()}
-    assert (sizes["nrmsprop"], sizes["rprop"], sizes["optax.adam"]) == (8, 5, 8)
-    assert "| nrmsprop ÷ optax.nadam |" in Path("out/report.md").read_text("utf-8")
 
 
 def test_ours_are_measured_beside_muon(monkeypatch):

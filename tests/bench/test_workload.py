@@ -133,8 +133,8 @@ def test_each_step_and_device_gets_a_key_of_its_own_and_scoring_gets_none():
 def test_the_example_is_tuned_by_the_command(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples")
     job = "--workload own_workload:diabetes --steps 40 --seeds 0 1 --devices 1 --trials 2"
-    run(f"tune {job} --optimizers nadamw nrmsprop_soap --short-steps 20 --out out")
-    assert "| nrmsprop_soap | nadamw |" in Path("out/report.md").read_text("utf-8")
+    run(f"tune {job} --optimizers nadamw nrmspropw --short-steps 20 --out out")
+    assert "| nrmspropw | nadamw |" in Path("out/report.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(

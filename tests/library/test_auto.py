@@ -281,7 +281,7 @@ def test_averaged_params_are_right_in_every_mode():
     moved = optax.tree.scale(5, params)
     averaged = averaged_params(state, moved)
     chex.assert_trees_all_equal(
-        averaged, moved | {"endless": (1 + 4 / (1 + 0.12 * 20)) * params["endless"]}, strict=True
+        averaged, moved | {"endless": (1 + 4 / (1 + 0.1 * 20)) * params["endless"]}, strict=True
     )
     # A run that is given an end stops averaging.
     own = run(nrmsprop_auto(), [params] * 20, params)[1]

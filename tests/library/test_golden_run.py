@@ -15,7 +15,7 @@ STEPS = 60
 GOLDEN = {
     "one pass": (lambda: nrmsprop_auto(STEPS), 0.009405807),
     "many passes": (lambda: nrmsprop_auto(STEPS, epochs=15), 0.004592814),
-    "no end": (nrmsprop_auto, 0.008770385),
+    "no end": (nrmsprop_auto, 0.008349323),
     "late in a long run": (lambda: nrmsprop_auto(20_000), 0.1628607),
     "nrmsprop_soap": (nrmsprop_soap, 0.3136626),
 }

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 from nrmsprop_bench import console
 from nrmsprop_bench.judging import verdicts
@@ -34,6 +35,6 @@ def settle(
     if steps := before[0] if before else Duel(runs[1::2], runs[::2]).steps_in_our_time:
         console.say(f"{theirs.optimizer} takes {steps:,} steps in the time of {ours.optimizer}")
         scorings = max(len(run.epochs) for run in runs) or 1
-        length = {"epochs": None, "steps": steps, "score_every": -(-steps // scorings)}
-        against(dataclasses.replace(theirs, at_equal_time=True, **length))  # type: ignore[arg-type]
+        length: dict[str, Any] = {"steps": steps, "score_every": -(-steps // scorings)}
+        against(dataclasses.replace(theirs, at_equal_time=True, epochs=None, **length))
     return [record for config, record in finished.items() if not config.at_equal_time]

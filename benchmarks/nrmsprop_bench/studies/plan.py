@@ -90,9 +90,8 @@ class Plan:
         """More seeds while the verdict is in doubt, and then the leader's shorter schedules."""
         if not any(study.open_sides(config.optimizer) for config in pair):
             both = winners.rerun(pair[0], 0), winners.rerun(pair[1], 0)
-            yield from (
-                runs := verdicts.runs_to_settle(both, self.looks, store.finished, self.margin)
-            )
+            runs = verdicts.runs_to_settle(both, self.looks, store.finished, self.margin)
+            yield from runs
             if not store.finished.keys() >= set(runs):
                 return
         ladder = filter(None, (self.base.length // 2, self.base.length // 4))
