@@ -30,9 +30,10 @@ def main(
         workload = make(data_dir)
         assert workload.steps
         short = [workload.steps // n for n in PARTS.values() if n > 1]
+        seeds = range(10) if name == "physics" else FEW_SEEDS  # There they differ by a half.
         # One run with no end is scored at each quarter, so it needs no shorter ones.
         for optimizer, lengths in {ENDLESS: [], AUTO: short}.items():
-            tune(workload, [optimizer], seeds=FEW_SEEDS, short=lengths, out=out / name)
+            tune(workload, [optimizer], seeds=seeds, short=lengths, out=out / name)
     console.show_table(*table(tables.studies(out)))
 
 

@@ -21,7 +21,7 @@ def rivals(name: str) -> list[str]:
         return ["adamw"] if name in MANY_PASSES else ["muon", "adamw", "prodigy"]
     if name in MANY_PASSES:
         return ["muon", "nadamw"]
-    cheap = [PLAIN_SOAP, "nrmsprop_soap", "nrmspropw", "rmsprop"]
+    cheap = [PLAIN_SOAP, "nrmspropw", "rmsprop"]
     return ["muon", "nadamw", SCHEDULE_FREE, "prodigy", *cheap * (name in CHEAPEST)]
 
 

@@ -18,7 +18,7 @@ _CAUTIOUS_DECAY = 4.5
 _SHORTEST_DECAY = 40.0  # In a shorter run, a whole run's decay would outweigh its steps.
 # With no end, the run is taken to be so many times its age and a head start.
 _HORIZON, _VECTOR_HORIZON, _HEAD_START = 10.0, 5.0, 4.0
-_ENDLESS_COOLING, _ENDLESS_COOLEST = 0.25, 0.01
+_ENDLESS_COOLING, _ENDLESS_COOLEST = 0.25, 0.001
 # With epochs. The reach is the least size, in scales, that a steady gradient can hold up.
 _FORGETTING, _NOISIEST, _LEAST_REACH = 300.0, 0.1, 4.5
 _COOLING, _COOLEST = 2.0, 0.15

@@ -237,19 +237,19 @@ def opening():
 
 def test_switch_answers_for_each_optimizer_at_equal_steps_and_at_equal_time(monkeypatch):
     def seconds(record):
-        return record.total_steps * (4 if record.config.optimizer == "nrmsprop_auto" else 1)
+        return record.total_steps * (8 if record.config.optimizer == "nrmsprop_auto" else 1)
 
     monkeypatch.setattr(records.RunRecord, "seconds", property(seconds))
-    workload, job = toy.line(steps=12), JOB | {"seeds": None, "learning_rate": 0.2}
+    workload, job = toy.line(steps=20), JOB | {"seeds": None, "learning_rate": 0.02}
     study = switch(workload, "sgd(momentum=0)", **job)
-    assert (len(study.trials), {run.total_steps for run in study.records}) == (2, {12})
-    assert {run.total_steps for run in records.read_records(Path("out/equal_time"))} == {48}
+    assert (len(study.trials), {run.total_steps for run in study.records}) == (2, {20})
+    assert {run.total_steps for run in records.read_records(Path("out/equal_time"))} == {160}
     first = opening()[0]
-    assert first.startswith("Keep sgd(momentum=0). At equal steps")
-    assert "At equal time, when sgd(momentum=0) takes 48 steps" in first
+    assert first.startswith("If steps count, use nrmsprop_auto. If time counts, keep sgd(")
+    assert "At equal time, when sgd(momentum=0) takes 160 steps" in first
     assert first.endswith("epochs cost 2 runs.")
 
-    switch(workload, lambda rate: optax.sgd(1e9 * rate), **job)
+    switch(workload, lambda rate: optax.sgd(1e10 * rate), **job)
     assert opening()[0] == first
     assert opening()[1].startswith("Use nrmsprop_auto. At equal steps")
     assert "yours diverged on 3 of 3 seeds" in opening()[1]

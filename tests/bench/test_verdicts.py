@@ -125,3 +125,10 @@ def test_the_advice_covers_equal_steps_and_equal_time(seconds, given_time, advic
     text = decision.after_switching(duel, [], {})
     assert text.startswith(advice)
     assert ("At equal time, when adamw takes 7,800 steps" in text) == bool(given_time)
+
+
+def test_a_rival_that_overfits_with_more_time_is_no_reason_to_switch():
+    ours, theirs = runs("ours", LOSSES, seconds=5.0), runs("adamw", 0.9 * LOSSES)
+    assert Duel(ours, theirs).steps_in_our_time is None
+    for stretched in ([], runs("adamw", 3 * LOSSES, steps=5000)):
+        assert decision.after_switching(Duel(ours, theirs, stretched), [], {}).startswith("Keep")

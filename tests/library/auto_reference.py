@@ -32,7 +32,7 @@ def updates(gradients, directions, weights, steps, epochs):
         if steps:
             left, spans = max(1 - t / steps, 0), (steps, steps)
         else:
-            left, spans = max(warmth, 0.01) ** 0.25, (10 * (t + 4), 5 * (t + 4))
+            left, spans = max(warmth, 0.001) ** 0.25, (10 * (t + 4), 5 * (t + 4))
         r, fading = 1 - epochs**-0.5, left * min(share, 1) / spans[0]
         noise = min(hottest / best, 0.1) if best else 0
         forgetting = 300 * r**4 * noise**0.5 * min(share, 1) * fading

@@ -10,6 +10,7 @@ from nrmsprop_bench.judging.verdicts import Verdict
 from nrmsprop_bench.records import RunRecord
 
 _SAME_TIME = 1.05
+_ORDER = ("worse", "equivalent", "inconclusive", "better")
 
 
 class Duel(NamedTuple):
@@ -26,18 +27,27 @@ class Duel(NamedTuple):
 
     @property
     def at_equal_time(self) -> Verdict | None:
-        """`None` if the times differ, and the runs that would tell were not made."""
-        if self.stretched:
-            return verdicts.judge(self.ours, self.stretched, self.margin)
-        return None if self.steps_in_our_time else self.at_equal_steps
+        """`None` if the times differ, and the runs that would tell were not made.
+
+        More steps may only overfit, and whoever has time for them may as well stop sooner. So they
+        cannot improve a slower challenger's verdict.
+        """
+        steps = self.at_equal_steps
+        if not self.stretched:
+            return None if self.steps_in_our_time else steps
+        time = verdicts.judge(self.ours, self.stretched, self.margin)
+        is_longer = self.stretched[0].total_steps > self.theirs[0].total_steps
+        return min(time, steps, key=lambda x: _ORDER.index(x.kind)) if is_longer else time
 
     @property
     def steps_in_our_time(self) -> int | None:
-        """`None` if the times are about the same, or if one of the two never finished."""
+        """`None` if one never finished, the times are alike, or we are slower and worse."""
         if self.stretched:
             return self.stretched[0].total_steps
         ratio = time_ratio(self.ours, self.theirs)
         if ratio is None or 1 / _SAME_TIME <= ratio <= _SAME_TIME:
+            return None
+        if ratio > 1 and self.at_equal_steps.kind == "worse":
             return None
         return max(1, round(ratio * self.theirs[0].total_steps))
 
