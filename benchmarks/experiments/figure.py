@@ -16,8 +16,8 @@ def draw(named: Studies, path: Path) -> None:
         for axes, (rival, title) in zip(grid, _RIVALS.items(), strict=True):
             low, high = _RANGES[rival]
             for row, (name, study) in enumerate(named.items()):
-                gap = study.verdict(AUTO, in_study(study, rival)).gap
-                assert gap
+                if not (gap := study.verdict(AUTO, in_study(study, rival)).gap):
+                    continue
                 fill = "C0" if name in HELD_OUT else "white"
                 axes.plot(gap.bounds, [row, row], "C0-")
                 mark = "<" if gap.mean < low else ">" if gap.mean > high else "o"

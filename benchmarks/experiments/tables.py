@@ -89,7 +89,8 @@ def overview(named: Studies) -> Table:
 
 def accuracies(named: Studies) -> Table:
     def percent(study: Tuned, optimizer: str) -> str:
-        runs = study.runs_of(in_study(study, optimizer))
+        if not (runs := study.runs_of(in_study(study, optimizer))):
+            return MISSING
         return f"{100 * np.mean([run.epochs[-1]['test_accuracy'] for run in runs]):.1f}"
 
     columns = (AUTO, "muon", "nadamw")

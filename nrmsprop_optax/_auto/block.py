@@ -27,7 +27,8 @@ _BLANK_MATRIX, _LIFT, _MOST_SCALE = 0.01, 2.0, 1000.0
 class BlockState(NamedTuple):
     """What `auto_step_length` keeps for a parameter, with one value for each of its matrices.
 
-    All are root mean squares.
+    All are root mean squares. They are stored along the last axis of one array, as the time to
+    compile grows with the number of arrays.
 
     Attributes:
         size: That of the weights when their first direction came.
@@ -42,6 +43,13 @@ class BlockState(NamedTuple):
     unit: jax.Array
     length: jax.Array
     moved: jax.Array
+
+    @classmethod
+    def of(cls, stored: jax.Array) -> "BlockState":
+        return cls(*jnp.unstack(stored, axis=-1))
+
+    def stored(self) -> jax.Array:
+        return jnp.stack(self, axis=-1)
 
 
 class Sums(NamedTuple):

@@ -53,11 +53,7 @@ def step_lengths(state: optax.OptState) -> Any:
     def lengths(group: AutoStepLengthState) -> Any:
         if not jax.tree.leaves(group.last_direction):
             return group.last_direction
-        return jax.tree.map(
-            lambda block: jnp.asarray(_trees.unboxed(block.moved)),
-            group.blocks,
-            is_leaf=lambda node: isinstance(node, BlockState),
-        )
+        return jax.tree.map(lambda stored: BlockState.of(stored).moved, group.blocks)
 
     if not (groups := _groups(state)):
         raise ValueError("state holds no state of nrmsprop_auto or auto_step_length.")

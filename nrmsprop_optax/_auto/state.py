@@ -24,7 +24,8 @@ class AutoStepLengthState(NamedTuple):
         age: Updates made so far, as an int32 that saturates.
         inner: The state of the transformation that gives the direction.
         last_direction: Shaped like the parameters, in float16 if they are real.
-        blocks: A `BlockState` for each parameter. `optax.tree.map_params` passes it over.
+        blocks: An array for each parameter, which `BlockState.of` reads. `optax.tree.map_params`
+            passes it over.
         share: What is kept for the whole model.
         mean: The averaged weights, or `None` in a run of known length.
     """
@@ -47,10 +48,10 @@ def initial(params: optax.Params, plan: Plan, run: Run, inner: Any) -> AutoStepL
         dtype = real if real and not jnp.iscomplexobj(param) else working_dtype(param)
         return _sharding.like_parameter(jnp.zeros_like(param, dtype), param)
 
-    def own(index: int, node: Any) -> BlockState:
+    def own(index: int, node: Any) -> jax.Array:
         dtype = real_dtype(working_dtype(_trees.unboxed(node)))
         like = directions[index].real.sum(plan[index].block_axes, dtype)
-        return BlockState(*(jnp.copy(like) for _ in BlockState._fields))
+        return BlockState(*[like] * len(BlockState._fields)).stored()
 
     last = jax.tree.map(functools.partial(zeros, real=jnp.float16), params)
     directions = jax.tree.leaves(last)

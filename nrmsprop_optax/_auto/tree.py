@@ -11,7 +11,7 @@ from jax.typing import ArrayLike
 
 from nrmsprop_optax import _batches, _sharding, _trees
 from nrmsprop_optax._auto import block, mean, pace, share
-from nrmsprop_optax._auto.block import Checked
+from nrmsprop_optax._auto.block import BlockState, Checked
 from nrmsprop_optax._auto.mean import MeanState
 from nrmsprop_optax._auto.pace import Pace, Run
 from nrmsprop_optax._auto.share import ShareState
@@ -92,7 +92,8 @@ class _Model:
         else:
             multipliers = jnp.full(len(batch.leaves), given)
         check = jax.vmap(functools.partial(block.checked, batch.plan))
-        return check(_batches.swept(measured, pieces)[1], multipliers, batch.whole(self.blocks))
+        blocks = BlockState.of(batch.whole(self.blocks))
+        return check(_batches.swept(measured, pieces)[1], multipliers, blocks)
 
     def stepped(
         self, judged: Judged, directions: Sequence[Directions]
@@ -120,7 +121,7 @@ class _Model:
 
     def _stepped(
         self, now: Pace, batch: Batch, pieces: list[_Piece], seen: Checked, directions: Directions
-    ) -> tuple[list[_Piece], jax.Array, block.BlockState]:
+    ) -> tuple[list[_Piece], jax.Array, jax.Array]:
         plan, state = batch.plan, self.given.state
         decays = self.decays[self.places[batch.leaves[0]]]
 
@@ -143,10 +144,9 @@ class _Model:
             measures = Measures(jax.vmap(lambda x: x.sum(plan.block_axes))(along), rms(squares))
         strides, heats, blocks = jax.vmap(functools.partial(block.sized, plan, now))(seen, measures)
         pieces, squares = _batches.swept(moved, both, strides)
-        # An input that is not used could not be donated.
-        blocks = blocks._replace(moved=blocks.moved.at[...].set(rms(squares)))
+        stored = blocks._replace(moved=rms(squares)).stored()
         # The first heat is soon replaced.
-        return pieces, heats * jnp.where(state.age == 0, 1, seen.trust), blocks
+        return pieces, heats * jnp.where(state.age == 0, 1, seen.trust), stored
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))

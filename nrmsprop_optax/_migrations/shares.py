@@ -24,7 +24,8 @@ def upgraded(stored: Stored, fresh: AutoStepLengthState) -> AutoStepLengthState:
     counts, models = (leaf.size for leaf in leaves), age.shape  # `vmap` gives a state more axes.
     squares, weights = [], []
 
-    def block(path: tuple[Any, ...], like: BlockState) -> BlockState:
+    def block(path: tuple[Any, ...], empty: jax.Array) -> jax.Array:
+        like = BlockState.of(empty)
         size, unit, own, peak, length = (
             stored.at("blocks", *path, name).unboxed().reshape(*models, -1)
             for name in ("size", "unit", "share", "peak", "length")
@@ -36,11 +37,9 @@ def upgraded(stored: Stored, fresh: AutoStepLengthState) -> AutoStepLengthState:
         if size.size != like.size.size:  # It was taken for a stack of matrices.
             size, unit = np.sqrt(np.mean(size**2, -1)), unit.max(-1)
         size, unit = (placed(x.reshape(like.size.shape), like.size) for x in (size, unit))
-        return like._replace(size=size, unit=unit)
+        return placed(like._replace(size=size, unit=unit).stored(), empty)
 
-    blocks = jax.tree.map_with_path(
-        block, fresh.blocks, is_leaf=lambda x: isinstance(x, BlockState)
-    )
+    blocks = jax.tree.map_with_path(block, fresh.blocks)
     value = np.sqrt(np.average(np.concatenate(squares, -1), -1, np.concatenate(weights, -1)))
     value, least = placed(value, fresh.share.value), placed(value, fresh.share.least)
     return fresh._replace(

@@ -14,7 +14,7 @@ from nrmsprop_optax._soap.side import Side
 
 _RESTING_SHARE = 0.25
 _SIGN_SOFTNESS = 0.1
-_MUTED, _AUDIBLE = 2.0**-50, 2.0**-30
+_MUTED, _QUIET, _AUDIBLE = 2.0**-50, 2.0**-40, 2.0**-30
 
 
 class MatrixState(NamedTuple):
@@ -141,10 +141,13 @@ def rotated(
 ) -> tuple[jax.Array, Tally]:
     """S₁ h(R₁) Z h(R₂) S₂ / size, for Z = S₁ N S₂ whose root mean square is that `size`.
 
-    Muted entries pass through. So do zeros, or a weight that never had a gradient would move.
+    A muted entry becomes a quiet sign. A zero stays one, or a weight that never had a gradient
+    would move.
     """
     z, change = (x.astype(size.dtype) * over(1, size) for x in (z, change))
-    x = jnp.where(jnp.abs(z) > _AUDIBLE, scales.times(z + change if is_additive else change), z)
+    # A sign that is a little soft does not lead weights from zero to what looks like a wall.
+    signs = _QUIET * z / (jnp.abs(z) + _SIGN_SOFTNESS * _MUTED)
+    x = jnp.where(jnp.abs(z) > _AUDIBLE, scales.times(z + change if is_additive else change), signs)
     kinds = jnp.where(jnp.abs(x) > _AUDIBLE, 1, -jnp.abs(jnp.sign(x)))
     terms = x**2, gradient.astype(x.dtype) * x, kinds, kinds**2
     return products.written(x), Tally(*(term.sum(-1) for term in terms))
@@ -156,15 +159,12 @@ def gains(
     squares, along, balance, moving = (x.sum() for x in tally)
     rms = jnp.asarray(settings.rms) * _liveliness(settings.coefficients, size, energy)
     gain = rms * jnp.sqrt(over((moving + balance) / 2, squares))
-    return Gains(gain, rms), Measures(gain * along, rms * jnp.sqrt(moving / count))
+    return Gains(gain, rms / _QUIET), Measures(gain * along, rms * jnp.sqrt(moving / count))
 
 
 def direction(rotated: jax.Array, is_free: jax.Array, gains: Gains) -> jax.Array:
     """Free weights have a root mean square of `rms`. A held one follows its own sign."""
-    x = rotated.astype(gains.free.dtype)
-    # A sign that is a little soft does not lead weights from zero to what looks like a wall.
-    signs = x / (jnp.abs(x) + _SIGN_SOFTNESS * _MUTED)
-    return jnp.where(is_free, gains.free * x, gains.held * signs)
+    return jnp.where(is_free, gains.free, gains.held) * rotated
 
 
 def _liveliness(c: Coefficients, size: jax.Array, energy: jax.Array) -> jax.Array:
