@@ -24,7 +24,7 @@ def upgraded(stored: Stored, fresh: AutoStepLengthState) -> AutoStepLengthState:
     counts, models = (leaf.size for leaf in leaves), age.shape  # `vmap` gives a state more axes.
     squares, weights = [], []
 
-    def block(path: tuple[Any, ...], empty: jax.Array) -> jax.Array:
+    def block(path: tuple[Any, ...], empty: jax.Array) -> Any:
         like = BlockState.of(empty)
         size, unit, own, peak, length = (
             stored.at("blocks", *path, name).unboxed().reshape(*models, -1)
