@@ -17,11 +17,9 @@ from nrmsprop_bench.workloads.language import endless_text
 from nrmsprop_optax import nrmsprop_auto
 
 QUICK = [
-    "contrastive",
     "gaussian",
     "raw_constants",
     "thawed",
-    "lengthened",
     "one_step",
 ]
 

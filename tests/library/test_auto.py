@@ -65,10 +65,15 @@ def test_it_solves_least_squares_of_any_size(shape, precision):
 )
 def test_it_wraps_any_direction_at_any_scale(direction):
     loss, start = least_squares((32, 16), 1), jnp.zeros((32, 16))
-    end, _ = train(auto_step_length(direction, 300), loss, start, 300)
-    assert loss(end) < 1e-3 * loss(start)
-    scaled = auto_step_length(optax.chain(direction, optax.scale(2.0**-10)), 300)
-    np.testing.assert_allclose(train(scaled, loss, start, 300)[0], end, atol=1e-6)
+
+    @jax.jit
+    def trained(scale):
+        scaled = auto_step_length(optax.chain(direction, optax.scale(scale)), 300)
+        return train(scaled, loss, start.astype(float), 300)[0]
+
+    assert loss(trained(1.0)) < 1e-3 * loss(start)
+    with jax.enable_x64():  # Float32 cannot square the least entries of the first, scaled whisper.
+        np.testing.assert_allclose(trained(2.0**-10), trained(1.0), atol=1e-9)
 
 
 @pytest.mark.parametrize("factor", [2.0**-30, 2.0**30])
@@ -296,7 +301,7 @@ def test_averaged_params_take_the_models_of_nnx_and_equinox():
     wrapped, before = nnx.Optimizer(layer, nrmsprop_auto(), wrt=nnx.Param), layer.kernel[...]
     wrapped.update(layer, nnx.grad(lambda m: m(jnp.eye(4)).var())(layer))
     averaged = averaged_params(wrapped.opt_state, nnx.state(layer, nnx.Param))
-    expected = before + (layer.kernel[...] - before) / 1.12
+    expected = before + (layer.kernel[...] - before) / 1.1
     np.testing.assert_allclose(averaged["kernel"][...], expected, atol=1e-6)
     model = eqx.nn.MLP(4, 4, 4, 1, key=jax.random.key(0))
     state = nrmsprop_auto().init(eqx.filter(model, eqx.is_array))

@@ -26,6 +26,7 @@ def test_example_trains(path):
     assert runpy.run_path(str(path))["loss"] < 0.01
 
 
+@pytest.mark.skipif(jax.__version_info__ < (0, 11), reason="Slow without optimisation there")
 def test_ppo_learns_to_balance_on_every_seed():
     ppo = runpy.run_path(str(ROOT / "examples/ppo_cartpole.py"))
     ppo["mean_return"].__globals__["ROLLOUTS"] = 40

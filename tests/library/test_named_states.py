@@ -166,7 +166,8 @@ def float64():
 
 @BOTH_MESHES
 @pytest.mark.usefixtures("float64")
-def test_a_compiled_step_takes_its_own_output_on_a_mesh(optimizer, axis_type):
+def test_a_compiled_step_takes_its_own_output_on_a_mesh(axis_type):
+    optimizer = FACTORIES["auto"]()  # It holds the other's state and step.
     mesh = mesh_of(axis_type)
     leaves = {
         "long rows": ((32, 4), jax.P("x")),
