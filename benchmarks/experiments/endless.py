@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from nrmsprop_bench import console, tune
-from nrmsprop_bench.errors import look_up
 from nrmsprop_bench.judging.tuned import Tuned
 from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.report.statistics import MISSING
-from nrmsprop_bench.workloads.named import NAMED, SUITE
+from nrmsprop_bench.workloads.named import SUITE
 
 from . import tables
-from .suite import FEW_SEEDS
+from .suite import FEW_SEEDS, loaded
 from .tables import AUTO, ENDLESS
 
 PARTS = {"A quarter": 4, "A half": 2, "The whole": 1}
@@ -25,9 +24,8 @@ def main(
     out: Path = Path("results/suite"),
 ) -> None:
     """Run nrmsprop_auto with no end, and with each of three ends."""
-    out, makers = out.expanduser(), {name: look_up("workload", name, NAMED) for name in workloads}
-    for name, make in makers.items():
-        workload = make(data_dir)
+    out = out.expanduser()
+    for name, workload in loaded(workloads, data_dir):
         assert workload.steps
         short = [workload.steps // n for n in PARTS.values() if n > 1]
         seeds = range(10) if name == "physics" else FEW_SEEDS  # There they differ by a half.

@@ -1,6 +1,6 @@
 """`nrmsprop_auto`, untuned, against each rival on the named workloads."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,14 +34,19 @@ def settings(name: str, workload: Workload) -> dict[str, Any]:
     return own | ({"learning_rate": 5e-4} if name == "encoder_4_passes" else {})
 
 
+def loaded(names: Sequence[str], data_dir: Path | None) -> Iterator[tuple[str, Workload]]:
+    """One at a time. A wrong name is refused before any is loaded."""
+    makers = {name: look_up("workload", name, NAMED) for name in names}
+    return ((name, make(data_dir)) for name, make in makers.items())
+
+
 def main(
     workloads: Sequence[str] = WORKLOADS,
     data_dir: Path | None = None,
     out: Path = Path("results/suite"),
 ) -> None:
     """Run nrmsprop_auto untuned beside tuned rivals, with one study for each workload."""
-    out, makers = out.expanduser(), {name: look_up("workload", name, NAMED) for name in workloads}
-    for name, make in makers.items():
-        workload = make(data_dir)
+    out = out.expanduser()
+    for name, workload in loaded(workloads, data_dir):
         tune(workload, [AUTO, *rivals(name)], out=out / name, **settings(name, workload))
     console.show_table(*tables.against(tables.studies(out), AUTO, "muon"))

@@ -26,6 +26,10 @@ class Duel(NamedTuple):
         return verdicts.judge(self.ours, self.theirs, self.margin)
 
     @property
+    def against_stretched(self) -> Verdict:
+        return verdicts.judge(self.ours, self.stretched, self.margin)
+
+    @property
     def at_equal_time(self) -> Verdict | None:
         """`None` if the times differ, and the runs that would tell were not made.
 
@@ -35,7 +39,7 @@ class Duel(NamedTuple):
         steps = self.at_equal_steps
         if not self.stretched:
             return None if self.steps_in_our_time else steps
-        time = verdicts.judge(self.ours, self.stretched, self.margin)
+        time = self.against_stretched
         is_longer = self.stretched[0].total_steps > self.theirs[0].total_steps
         return min(time, steps, key=lambda x: _ORDER.index(x.kind)) if is_longer else time
 

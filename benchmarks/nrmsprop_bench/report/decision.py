@@ -9,7 +9,7 @@ from nrmsprop_bench.disk import files, output
 from nrmsprop_bench.judging.duel import Duel, time_ratio
 from nrmsprop_bench.judging.shares import Estimate
 from nrmsprop_bench.judging.tuned import Tuned
-from nrmsprop_bench.judging.verdicts import Verdict, judge
+from nrmsprop_bench.judging.verdicts import Verdict
 from nrmsprop_bench.metric import Metric
 from nrmsprop_bench.records import RunRecord
 from nrmsprop_bench.report import scores
@@ -63,10 +63,9 @@ def after_switching(duel: Duel, trials: Sequence[RunRecord], about: Described) -
     if ratio := time_ratio(duel.ours, duel.theirs):
         parts.append(f"a run of {ours} takes {ratio:.2f} times as long")
     if duel.stretched:
-        stretched = judge(duel.ours, duel.stretched, duel.margin)
         parts.append(
             f"at equal time, when {theirs} takes {duel.steps_in_our_time:,} steps, "
-            + _finding(stretched, duel.ours, duel.stretched)
+            + _finding(duel.against_stretched, duel.ours, duel.stretched)
         )
     return " ".join([*map(_sentence, parts), _cost(trials, about, ours)])
 
