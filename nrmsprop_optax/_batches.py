@@ -8,7 +8,7 @@ leaf, where a copy would cost more than a kernel.
 import functools
 import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -18,7 +18,12 @@ from nrmsprop_optax import _sharding
 from nrmsprop_optax._plan import LeafPlan
 
 SMALL_LEAF = 2**16  # Values. Copying so few takes a GPU less time than starting a kernel.
-LARGEST_BATCH = 2**25  # Values. A larger batch would save no time, and only take memory.
+# Values. A larger batch would save no time, and only take memory, which a CPU maps at each step.
+LARGEST_BATCH, LARGEST_ON_CPU = 2**25, 2**22
+
+
+def is_large(plan: LeafPlan) -> bool:
+    return math.prod(plan.shape) > SMALL_LEAF
 
 
 class Batch(NamedTuple):
@@ -29,8 +34,7 @@ class Batch(NamedTuple):
 
     @property
     def _pieces(self) -> list[tuple[int, ...]]:
-        is_small = math.prod(self.plan.shape) <= SMALL_LEAF
-        return [self.leaves] if is_small else [(leaf,) for leaf in self.leaves]
+        return [(leaf,) for leaf in self.leaves] if is_large(self.plan) else [self.leaves]
 
     def whole(self, column: Sequence[Any]) -> Any:
         """`column` has a tree of arrays for each leaf of the model."""
@@ -40,19 +44,30 @@ class Batch(NamedTuple):
         return [_stacked([column[leaf] for leaf in piece]) for piece in self._pieces]
 
 
+def kind(x: jax.Array) -> Hashable:
+    """What arrays must share to be joined, but for their shapes."""
+    return x.dtype, _sharding.varying_axes(x)
+
+
+def twins(kinds: Iterable[Hashable]) -> list[list[int]]:
+    """The places of each kind."""
+    places: dict[Hashable, list[int]] = {}
+    for place, kind in enumerate(kinds):
+        places.setdefault(kind, []).append(place)
+    return list(places.values())
+
+
 def batched(
     plan: Sequence[LeafPlan], rows: Sequence[Any], labels: Sequence[Hashable] = ()
 ) -> list[Batch]:
     """Leaves are of one kind if their plans, their labels and the types in their rows are equal."""
-    # On a mesh, twins may be sharded differently, and joining them would gather them.
-    largest = LARGEST_BATCH if _sharding.mesh_of(rows) is None else 0
-    kinds: dict[Hashable, list[int]] = {}
-    for index, (leaf, row, label) in enumerate(itertools.zip_longest(plan, rows, labels)):
-        types = tuple((x.dtype, _sharding.varying_axes(x)) for x in jax.tree.leaves(row))
-        kinds.setdefault((leaf, types, label), []).append(index)
+    largest = LARGEST_ON_CPU if jax.default_backend() == "cpu" else LARGEST_BATCH
+    if _sharding.mesh_of(rows) is not None:
+        largest = 0  # Twins may be sharded differently, and joining them would gather them.
+    types = [tuple(map(kind, jax.tree.leaves(row))) for row in rows]
     return [
         Batch(plan[leaves[0]], tuple(leaves[start : start + most]))
-        for leaves in kinds.values()
+        for leaves in twins(itertools.zip_longest(plan, types, labels))
         if (most := max(largest // max(math.prod(plan[leaves[0]].shape), 1), 1))
         for start in range(0, len(leaves), most)
     ]
@@ -66,11 +81,11 @@ def swept(function: Callable[..., Any], pieces: Sequence[Any], whole: Any = None
     # Barriers keep it one pass for each piece. XLA would otherwise write out what two passes have
     # in common, join the passes of twins and copy their weights, and split a pass by its sums.
     own = list(map(jax.lax.optimization_barrier, own))
-    large, small = zip(*map(functools.partial(_mapped, function), pieces, own), strict=True)
+    large, small = zip(*map(functools.partial(mapped, function), pieces, own), strict=True)
     return list(large), joined(list(map(jax.lax.optimization_barrier, small)))
 
 
-def _mapped(function: Callable[..., Any], *stacks: Any) -> Any:
+def mapped(function: Callable[..., Any], *stacks: Any) -> Any:
     """`vmap`, without the axis of 1 that would come between a CPU's sums and their terms."""
     if _count(stacks) > 1:
         return jax.vmap(function)(*stacks)
@@ -114,15 +129,10 @@ def _unstacked(stack: Any) -> list[Any]:
     arrays, structure = jax.tree.flatten(stack)
     if (count := _count(stack)) == 1:
         return [structure.unflatten(x[0] for x in arrays)]
-    kinds: dict[tuple[Any, ...], list[int]] = {}
-    for index, x in enumerate(arrays):
-        kind = jnp.promote_types(x.dtype, jnp.float32), x.shape, _sharding.varying_axes(x)
-        kinds.setdefault(kind, []).append(index)
-    packs = [
-        jax.lax.optimization_barrier(jnp.stack([arrays[n].astype(dtype) for n in own], 1))
-        for (dtype, *_), own in kinds.items()
-    ]
-    places = {n: (pack, at) for pack, own in enumerate(kinds.values()) for at, n in enumerate(own)}
+    wide = [x.astype(jnp.promote_types(x.dtype, jnp.float32)) for x in arrays]
+    groups = twins((x.shape, kind(x)) for x in wide)
+    packs = [jax.lax.optimization_barrier(jnp.stack([wide[n] for n in own], 1)) for own in groups]
+    places = {n: (pack, at) for pack, own in enumerate(groups) for at, n in enumerate(own)}
     where = tuple((*places[n], x.dtype) for n, x in enumerate(arrays))
     # Rows that the compiler cannot see let all the slices of one size share their code.
     rows = jax.lax.optimization_barrier(list(range(count)))

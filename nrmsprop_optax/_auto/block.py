@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 from nrmsprop_optax._auto import share as shares
 from nrmsprop_optax._auto.pace import Pace
+from nrmsprop_optax._cpu import after, sums
 from nrmsprop_optax._numerics import guard, guarded, over, working_dtype
 from nrmsprop_optax._plan import LeafPlan
 from nrmsprop_optax._soap.matrix import Measures
@@ -90,15 +91,22 @@ def inner(plan: LeafPlan, a: jax.Array, b: jax.Array) -> jax.Array:
 
 
 def rms(plan: LeafPlan, squares: jax.Array) -> jax.Array:
-    square = squares.sum(plan.block_axes) / _count(plan)
+    return _root_mean(plan, squares.sum(plan.block_axes))
+
+
+def _root_mean(plan: LeafPlan, total: jax.Array) -> jax.Array:
+    square = total / _count(plan)
     return jnp.where(square == 0, 0, jnp.sqrt(jnp.where(square == 0, 1, square)))
 
 
-def along(plan: LeafPlan, gradient: jax.Array, direction: jax.Array, w: jax.Array) -> jax.Array:
+def _along(gradient: jax.Array, direction: jax.Array, w: jax.Array) -> jax.Array:
     """A weight of exactly zero may be held there, and its gradient would promise a false gain."""
     g = guarded(gradient, working_dtype(w))
-    products = jnp.where(w == 0, 0, (g.conj() * direction.astype(g.dtype)).real)
-    return products.sum(plan.row_axes, keepdims=True)
+    return jnp.where(w == 0, 0, (g.conj() * direction.astype(g.dtype)).real)
+
+
+def along(plan: LeafPlan, gradient: jax.Array, direction: jax.Array, w: jax.Array) -> jax.Array:
+    return _along(gradient, direction, w).sum(plan.row_axes, keepdims=True)
 
 
 @functools.partial(jax.jit, static_argnums=0)  # Leaves of one shape share a trace.
@@ -106,27 +114,27 @@ def measured(plan: LeafPlan, gradient: jax.Array, weights: jax.Array, last: jax.
     w = weights.astype(working_dtype(weights))
     g = gradient.astype(w.dtype)
     # The rounded direction has no derivative.
-    return Sums(
-        inner(plan, g, g), inner(plan, w, w), along(plan, g, jax.lax.stop_gradient(last), w)
-    )
+    terms = (g.conj() * g).real, (w.conj() * w).real, _along(g, jax.lax.stop_gradient(last), w)
+    return Sums(*(jnp.expand_dims(x, plan.row_axes) for x in sums(terms, plan.row_axes)))
 
 
-def checked(plan: LeafPlan, sums: Sums, multiplier: jax.Array, state: BlockState) -> Checked:
+def checked(plan: LeafPlan, rows: Sums, multiplier: jax.Array, state: BlockState) -> Checked:
     """A wild gradient is cut to an ordinary one, before any moving mean remembers it.
 
     A first gradient may be wild too, so the direction gets only a whisper of it.
     """
-    size = jnp.minimum(rms(plan, sums.gradient), guard(sums.gradient.dtype))
+    whole = Sums(*(x.sum(plan.block_axes) for x in rows))
+    size = jnp.minimum(_root_mean(plan, whole.gradient), guard(whole.gradient.dtype))
     loudness = state.loudness
     multiplier, is_first = multiplier.astype(size.dtype), loudness == 0
     # An upgraded state has had directions, though it has no loudness yet.
     is_wild = jnp.where(is_first, (size > 0) & (state.unit == 0), size > _WILD * loudness)
     trust = jnp.where(is_wild, over(jnp.where(is_first, _WHISPER, loudness), size), 1)
     heard = jnp.where(is_first, size, jnp.clip(size, _LOUDNESS_MEMORY * loudness, _WILD * loudness))
-    slope = jnp.where(is_wild, 0, state.length * sums.along.sum(plan.block_axes)).sum()
+    slope = jnp.where(is_wild, 0, state.length * whole.along).sum()
     slope *= jax.lax.stop_gradient(multiplier**_GAIN_POWER)
     state = state._replace(loudness=jnp.where(size == 0, loudness, heard))
-    return Checked(trust, slope, size, rms(plan, sums.weights), multiplier, state)
+    return Checked(trust, slope, size, _root_mean(plan, whole.weights), multiplier, state)
 
 
 def _scale(plan: LeafPlan, first: jax.Array, now: jax.Array) -> jax.Array:
@@ -151,7 +159,8 @@ def sized(
     length = bound * jnp.minimum(pace.share, jnp.maximum(shares.MOST * multiplier, 1))
     decays = (jnp.expm1(-multiplier * (pace.decay + x)) for x in (0, pace.cautious_decay))
     factor = multiplier * pace.schedule * (pace.cooling if plan.matrices else 1)
-    stride = Stride(over(1, unit), -factor * length, *decays)
+    # The last direction can be replaced in place only once the share has read it.
+    stride = Stride(after(pace.share, over(1, unit)), -factor * length, *decays)
     # A gradient past the guard may have overflowed in that sum.
     most = _count(plan) * seen.gradient_rms * direction.rms
     heat = bound * over(jnp.nan_to_num(direction.along).clip(-most, most), unit) * (multiplier > 0)

@@ -13,6 +13,8 @@ from nrmsprop_optax._migrations.stored import Stored, placed
 from nrmsprop_optax._plan import DimensionNumbers
 from nrmsprop_optax._soap.state import NRMSPropSoapState
 
+_DIRECTIONS = tuple(f"{side}/{name}" for side in ("rows", "columns") for name in ("basis", "image"))
+
 
 def upgrade_soap_state(
     stored: Any, fresh: optax.OptState, weight_dimension_numbers: DimensionNumbers = None
@@ -20,10 +22,10 @@ def upgrade_soap_state(
     """Turns a state that an earlier release stored into one that trains on.
 
     It serves `nrmsprop_soap`, `nrmsprop_auto` and `auto_step_length`. From release 0.3 the moments
-    and the length of the step are carried over. From 0.1 and 0.2, so are the count, the mean, the
-    second moment of plain leaves and every basis whose shape is unchanged, and a matrix's variances
-    are found again. Any other transformation in the chain keeps its state as it is, and so does a
-    state of this release.
+    and the length of the step are carried over, and a basis that is now narrower keeps its leading
+    directions. From 0.1 and 0.2, so are the count, the mean, the second moment of plain leaves and
+    every basis whose shape is unchanged, and a matrix's variances are found again. Any other
+    transformation in the chain keeps its state as it is, and so does a state of this release.
 
     Args:
         stored: The old state, unpickled, or as Orbax restores it without a target.
@@ -81,6 +83,11 @@ def _copied(stored: Stored, fresh: Any) -> Any:
         is_new = "hyperparams" in place.name.split("/") and place.get() is None
         is_empty_group = place.name.endswith(("moments/nu", "blocks")) and like.dtype == bool
         is_fresh = is_new or is_empty_group or not like.size
-        return like if is_fresh else placed(place.shaped(*like.shape), like)
+        if is_fresh:
+            return like
+        if place.name.endswith(_DIRECTIONS) and np.shape(place.get())[-1:] > like.shape[-1:]:
+            # The strongest come first.
+            return placed(place.shaped(*like.shape[:-1], None)[..., : like.shape[-1]], like)
+        return placed(place.shaped(*like.shape), like)
 
     return jax.tree.map_with_path(copied, fresh, is_leaf=_trees.is_box)

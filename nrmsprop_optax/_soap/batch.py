@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 
 from nrmsprop_optax import _batches
-from nrmsprop_optax._numerics import tamed
+from nrmsprop_optax._numerics import over, tamed
 from nrmsprop_optax._plan import LeafPlan
 from nrmsprop_optax._soap import matrix, pinned
 from nrmsprop_optax._soap.matrix import Gains, MatrixState, Measures, Scales, Settings
@@ -63,19 +63,19 @@ def stepped(
         is_free = jnp.ones(z.shape, bool)
         if walls is not None:
             is_free = layout.stack(pinned.is_free(piece.weights, walls))
-        kept = jax.lax.optimization_barrier(is_free)  # The last pass then needs only this byte.
+        kept = jax.lax.optimization_barrier(is_free)  # A later pass then reads only this byte.
         return (mu, matrix.muted(z, is_free), kept), (z**2).sum(-1)
 
     @jax.jit
-    def rotated(large: tuple[Piece, jax.Array, jax.Array], small: tuple[Scales, jax.Array]) -> Any:
-        piece, z, change = large
-        rotate = jax.vmap(functools.partial(matrix.rotated, is_additive))
-        return rotate(layout.stack(piece.update), z, change, *small)
+    def rotated(large: tuple[jax.Array, ...], small: tuple[Scales, jax.Array]) -> Any:
+        gradient, *stacks = large
+        rotate = functools.partial(matrix.rotated, is_additive)
+        return _batches.mapped(rotate, layout.stack(gradient), *stacks, *small)
 
     @jax.jit
-    def direction(large: tuple[Piece, jax.Array, jax.Array, jax.Array], gains: Gains) -> Any:
-        piece, mu, x, is_free = large
-        stack = jax.vmap(matrix.direction)(x, is_free, gains)
+    def direction(large: tuple[Piece, jax.Array, jax.Array], gains: Gains) -> Any:
+        piece, mu, x = large
+        stack = _batches.mapped(matrix.direction, x, gains)
         return piece._replace(update=layout.unstack(stack), mu=mu), None
 
     count, scales = math.prod(layout.sides), _each_matrix(Scales.of)(state)
@@ -83,8 +83,9 @@ def stepped(
     both, squares = _batches.swept(scaled_mean, pieces, (trust, scales, walls))
     (means, zs, are_free), sizes = zip(*both, strict=True), jnp.sqrt(squares.sum(-1) / count)
     changes = _each_matrix(matrix.change, settings)(_batches.joined(zs), state)
-    large = zip(pieces, zs, _batches.cut_like(zs, changes), strict=True)
-    xs, tally = _batches.swept(rotated, list(large), (scales, sizes))
+    gradients = (piece.update for piece in pieces)
+    large = zip(gradients, zs, _batches.cut_like(zs, changes), are_free, strict=True)
+    xs, tally = _batches.swept(rotated, list(large), (scales, over(1, sizes)))
     gains, measures = _each_matrix(matrix.gains, settings, count)(tally, sizes, state.energy)
-    new, _ = _batches.swept(direction, list(zip(pieces, means, xs, are_free, strict=True)), gains)
+    new, _ = _batches.swept(direction, list(zip(pieces, means, xs, strict=True)), gains)
     return new, Measures(*(x.reshape(trust.shape) for x in measures))

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax.typing import ArrayLike, DTypeLike
 
+from nrmsprop_optax._cpu import sums
 from nrmsprop_optax._nrmsprop.kernel import Coefficients
 from nrmsprop_optax._numerics import moving_mean, over, saturating_cast
 from nrmsprop_optax._soap import products, side
@@ -66,13 +67,13 @@ class Scales(NamedTuple):
 class Tally(NamedTuple):
     """Sums for each row of a `rotated` matrix.
 
-    They are of its squares, of its products with G, of its free entries less its held ones, and of
-    both together. One array gives both counts, which saves a CPU a pass.
+    They are of its squares and of its products with G, and they count its free entries and all
+    that are not zero.
     """
 
     squares: jax.Array
     along: jax.Array
-    balance: jax.Array
+    free: jax.Array
     moving: jax.Array
 
 
@@ -136,35 +137,41 @@ def rotated(
     gradient: jax.Array,
     z: jax.Array,
     change: jax.Array,
+    is_free: jax.Array,
     scales: Scales,
-    size: jax.Array,
+    per_size: jax.Array,
 ) -> tuple[jax.Array, Tally]:
-    """S₁ h(R₁) Z h(R₂) S₂ / size, for Z = S₁ N S₂ whose root mean square is that `size`.
+    """S₁ h(R₁) Z h(R₂) S₂ / size, for Z = S₁ N S₂ whose root mean square is that size.
 
-    A muted entry becomes a quiet sign. A zero stays one, or a weight that never had a gradient
-    would move.
+    A held entry becomes a quiet sign, and a free one is either audible or zero, so the result says
+    which is which. A zero stays one, or a weight that never had a gradient would move.
     """
-    z, change = (x.astype(size.dtype) * over(1, size) for x in (z, change))
+    dtype = z.dtype
+    z, change = (x.astype(per_size.dtype) * per_size for x in (z, change))
     # A sign that is a little soft does not lead weights from zero to what looks like a wall.
-    signs = _QUIET * z / (jnp.abs(z) + _SIGN_SOFTNESS * _MUTED)
-    x = jnp.where(jnp.abs(z) > _AUDIBLE, scales.times(z + change if is_additive else change), signs)
-    kinds = jnp.where(jnp.abs(x) > _AUDIBLE, 1, -jnp.abs(jnp.sign(x)))
-    terms = x**2, gradient.astype(x.dtype) * x, kinds, kinds**2
-    return products.written(x), Tally(*(term.sum(-1) for term in terms))
+    signs = _QUIET * z / (abs(z) + _SIGN_SOFTNESS * _MUTED)
+    x = scales.times(z + change if is_additive else change)
+    x = jnp.where(is_free, jnp.where(jnp.minimum(abs(z), abs(x)) <= _AUDIBLE, 0, x), signs)
+    along = (gradient.astype(x.dtype) * x).sum(1)
+    counts = sums([mask.astype(jnp.int32) for mask in (is_free & (abs(z) > _AUDIBLE), z != 0)], [1])
+    tally = Tally((x**2).sum(1), along, *(n.astype(x.dtype) for n in counts))
+    return products.written(x, dtype), tally
 
 
 def gains(
     settings: Settings, count: int, tally: Tally, size: jax.Array, energy: jax.Array
 ) -> tuple[Gains, Measures]:
-    squares, along, balance, moving = (x.sum() for x in tally)
+    # G was not guarded. A CPU is also slow if nothing comes between that sum and this one.
+    tally = tally._replace(along=jnp.nan_to_num(tally.along))
+    squares, along, free, moving = (x.sum() for x in tally)
     rms = jnp.asarray(settings.rms) * _liveliness(settings.coefficients, size, energy)
-    gain = rms * jnp.sqrt(over((moving + balance) / 2, squares))
+    gain = rms * jnp.sqrt(over(free, squares))
     return Gains(gain, rms / _QUIET), Measures(gain * along, rms * jnp.sqrt(moving / count))
 
 
-def direction(rotated: jax.Array, is_free: jax.Array, gains: Gains) -> jax.Array:
+def direction(rotated: jax.Array, gains: Gains) -> jax.Array:
     """Free weights have a root mean square of `rms`. A held one follows its own sign."""
-    return jnp.where(is_free, gains.free, gains.held) * rotated
+    return jnp.where(abs(rotated) >= _AUDIBLE, gains.free, gains.held) * rotated
 
 
 def _liveliness(c: Coefficients, size: jax.Array, energy: jax.Array) -> jax.Array:

@@ -163,7 +163,8 @@ def nrmsprop_soap(
         max_side: The longest side that keeps all of its eigenvectors. With 0 this is `nrmspropw`.
             It fixes the shapes of the state.
         rank: The directions that a longer side keeps, up to the matrix's shorter side. By default
-            a third of that side, from 32 to 128, and at most `max_side`. It fixes the shapes too.
+            a third of that side, from 32 to 128, and at most `max_side`. A side over 32 times as
+            long as the other keeps 32. It fixes the shapes too.
         power: How much further weak directions are favoured.
         rms: The root mean square of each matrix's direction. A fading one is left shorter.
         weight_dimension_numbers: As `muon_weight_dimension_numbers` in `optax.contrib.muon`: a

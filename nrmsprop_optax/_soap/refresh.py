@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 
 from nrmsprop_optax import _batches
+from nrmsprop_optax._cpu import after
 from nrmsprop_optax._sharding import varying_axes
 from nrmsprop_optax._soap import products
 from nrmsprop_optax._soap.matrix import MatrixState
@@ -54,19 +55,16 @@ def _orthonormalised(stacks: list[jax.Array]) -> list[jax.Array]:
 
 
 def _inverse_factors(grams: list[jax.Array]) -> list[jax.Array]:
-    kinds: dict[Any, dict[int, jax.Array]] = {}
-    for index, x in enumerate(grams):
-        kind = x.shape[-1], x.dtype, varying_axes(x)
-        kinds.setdefault(kind, {})[index] = x.reshape(-1, *x.shape[-2:])
     factors: dict[int, jax.Array] = {}
-    never: dict[Any, Any] = {}
-    for (_, _, axes), own in kinds.items():
-        # Each waits for the one before it. On a CPU, two at once can hold every thread of XLA's
-        # pool while they wait for more, and so hang.
-        whole = jnp.where(never.get(axes, False), 0, _batches.joined(pieces := list(own.values())))
-        whole = _inverse_factor(whole)
-        never[axes] = whole[0, 0, 0] < 0
-        factors |= dict(zip(own, _batches.cut_like(pieces, whole), strict=True))
+    last: dict[Any, jax.Array] = {}
+    for own in _batches.twins((x.shape[-1], _batches.kind(x)) for x in grams):
+        pieces = [grams[n].reshape(-1, *grams[n].shape[-2:]) for n in own]
+        whole = _batches.joined(pieces)
+        # On a CPU, two at once can hold every thread of XLA's pool while they wait for more.
+        if (axes := varying_axes(whole)) in last:
+            whole = after(last[axes][0, 0, 0], whole)
+        last[axes] = _inverse_factor(whole)
+        factors |= dict(zip(own, _batches.cut_like(pieces, last[axes]), strict=True))
     return [factors[index].reshape(x.shape) for index, x in enumerate(grams)]
 
 
@@ -79,8 +77,29 @@ def _inverse_factor(grams: jax.Array) -> jax.Array:
     shift = 4 * kept * jnp.finfo(grams.dtype).eps
     shifted = grams * (1 + shift * identity) / (1 + shift)
     lower = jax.lax.linalg.cholesky(shifted, symmetrize_input=False)
-    identities = jnp.broadcast_to(identity, grams.shape)
-    return jax.lax.linalg.triangular_solve(lower, identities, left_side=True, lower=True).mT
+    inverse: jax.Array = jax.lax.platform_dependent(lower, cpu=_by_blocks, default=_solved)
+    return inverse.mT
+
+
+def _solved(lower: jax.Array) -> jax.Array:
+    identities = jnp.broadcast_to(jnp.eye(lower.shape[-1], dtype=lower.dtype), lower.shape)
+    return jax.lax.linalg.triangular_solve(lower, identities, left_side=True, lower=True)
+
+
+def _by_blocks(lower: jax.Array) -> jax.Array:
+    """The inverse, from those of the diagonal blocks, whose size doubles in each round.
+
+    A CPU's own solver can wake OpenBLAS's threads, which then spin for a tenth of a second.
+    """
+    places = jnp.arange(kept := lower.shape[-1])
+    apart = places[:, None] ^ places  # Its highest bit is the round that joins a row to a column.
+
+    def doubled(bit: jax.Array, inverse: jax.Array) -> jax.Array:
+        return inverse - inverse @ jnp.where(apart >> bit == 1, lower, 0) @ inverse
+
+    diagonal = jnp.where(apart == 0, 1 / lower, 0)
+    inverse: jax.Array = jax.lax.fori_loop(0, (kept - 1).bit_length(), doubled, diagonal)
+    return inverse
 
 
 @_orthonormalised.defjvp

@@ -52,7 +52,7 @@ class Spectrum(NamedTuple):
 
 
 class Projected(NamedTuple):
-    """A matrix x, the bases in its dtype, the halves xᵀ P₁ and x P₂, and the core P₁ᵀ x P₂."""
+    """A matrix x, the bases `written` for it, the halves xᵀ P₁ and x P₂, and the core P₁ᵀ x P₂."""
 
     x: jax.Array
     bases: tuple[jax.Array, jax.Array]
@@ -89,7 +89,7 @@ def scales(side: Side) -> jax.Array:
 def correlations(side: Side) -> Spectrum:
     """R, whose eigenvalues have a mean of 1."""
     length, kept = side.basis.shape
-    along = relative(jnp.abs((side.basis * side.image).sum(0)), side.level)
+    along = relative(jnp.abs(products.inner(side.basis, side.image, 0)), side.level)
     if kept == length:
         return Spectrum(side.basis, along, None)
     rest = jnp.maximum((length - along.sum()) / (length - kept), _REST_FLOOR)
@@ -110,7 +110,7 @@ def summed_squares(x: jax.Array, dtype: DTypeLike, axis: int) -> jax.Array:
 def projected(rows: jax.Array, x: jax.Array, columns: jax.Array) -> Projected:
     """Onto the bases of the rows and of the columns."""
     # A GPU would otherwise read the wide bases again.
-    bases = jax.lax.optimization_barrier((rows.astype(x.dtype), columns.astype(x.dtype)))
+    bases = products.written(rows, x.dtype), products.written(columns, x.dtype)
     halves = across(x, bases[0], 0), across(x, bases[1], 1)
     # From the half that a step needs anyway or, if it needs both, from the shorter.
     (n, first), (m, second) = rows.shape, columns.shape
@@ -131,12 +131,12 @@ def observed(
     x, own, other = seen.x, seen.halves[axis], seen.halves[1 - axis]
     weights = along if rest is None else along - rest
     core = weights[:, None] * (seen.core.T if axis == 0 else seen.core)
-    squares = (other**2 * weights).sum(1)
+    squares = products.exact_product(other**2, weights)
     if rest is None:
         image = products.product(other, core)
     else:
         # The two terms nearly cancel in a strong direction, so this small product is not rounded.
-        image = across(x, rest * own + products.exact_product(basis, core), 1 - axis)
+        image = across(x, products.plus(rest * own, products.exact_product(basis, core)), 1 - axis)
         plain = rest * summed_squares(x, rest.dtype, 1 - axis)
         # The true sum is never below this floor, but a rounded one could be.
         squares = jnp.maximum(plain + squares, plain * (_REST_FLOOR / len(basis)))
@@ -161,9 +161,9 @@ def preconditioned(rows: Spectrum, z: jax.Array, columns: Spectrum, power: Array
     halves = {axis: halves[axis] for axis, r in enumerate((columns, rows)) if r.rest is not None}
     axis = min(halves, key=lambda axis: len(halves[axis]), default=0)
     through = (columns.basis, core.T) if axis == 0 else (rows.basis, core)
-    halves[axis] = halves.get(axis, 0) + products.product(*through)
+    halves[axis] = products.plus(halves.get(axis, 0), products.product(*through))
     terms = [(bases[0], x) if axis == 0 else (x, bases[1]) for axis, x in halves.items()]
-    a, b = (jnp.hstack([x.astype(z.dtype) for x in each]) for each in zip(*terms, strict=True))
+    a, b = map(list, zip(*terms, strict=True))
     return products.outer(a, b, z.dtype)
 
 

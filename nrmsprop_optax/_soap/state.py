@@ -16,6 +16,7 @@ from nrmsprop_optax._soap import matrix
 from nrmsprop_optax._soap.matrix import MatrixState
 
 _LEAST_RANK, _MOST_RANK = 32, 128
+_TABLE = 32  # A side that is so many times the other's length shows few directions in one gradient.
 
 
 class NRMSPropSoapState(NamedTuple):
@@ -64,9 +65,12 @@ def initial(
 def _kept_directions(layout: Layout, max_side: int, rank: int | None) -> tuple[int, ...]:
     """For the rows and the columns. One gradient has no more directions than its shorter side."""
     shorter = min(layout.sides)
-    if rank is None:
-        rank = min(max(shorter // 48 * 16, _LEAST_RANK), _MOST_RANK, max_side)
-    return tuple(n if n <= max_side else min(rank, shorter) for n in layout.sides)
+
+    def usual(length: int) -> int:
+        third = 0 if length > _TABLE * shorter else shorter // 48 * 16
+        return min(max(third, _LEAST_RANK), _MOST_RANK, max_side)
+
+    return tuple(n if n <= max_side else min(rank or usual(n), shorter) for n in layout.sides)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))

@@ -1,7 +1,6 @@
 """The step of `nrmsprop_soap` over a tree of parameters."""
 
 import functools
-import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -12,11 +11,12 @@ from jax.typing import ArrayLike
 
 from nrmsprop_optax import _batches, _sharding, _trees
 from nrmsprop_optax._batches import Batch
+from nrmsprop_optax._cpu import after
 from nrmsprop_optax._nrmsprop.kernel import ScaleByNRMSPropState, one_minus_power, update_leaf
 from nrmsprop_optax._nrmsprop.optimizer import Rule
 from nrmsprop_optax._numerics import saturating_cast, tamed
 from nrmsprop_optax._plan import LeafPlan, Plan
-from nrmsprop_optax._soap import batch as twins
+from nrmsprop_optax._soap import batch as each_batch
 from nrmsprop_optax._soap import refresh
 from nrmsprop_optax._soap.batch import Piece
 from nrmsprop_optax._soap.matrix import MatrixState, Measures, Settings
@@ -165,22 +165,23 @@ def _stepped_matrices(
     def in_turn(step: Callable[..., Any], states: Sequence[MatrixState]) -> Iterator[Any]:
         """A CPU would work on all large batches at once, and hold all their temporary arrays.
 
-        So each waits for the last array that the one before it gives, which is never negative.
+        So each waits for the last array that the one before it gives. It waits for its own
+        observation too, which reads μ: a step could not otherwise change μ in place.
         """
-        never = False
+        last = None
         for plan, batch, state in zip(plans, batches, states, strict=True):
-            trust = jnp.where(never, 0, batch.trust)
+            trust = after(state.energy, batch.trust if last is None else after(last, batch.trust))
             yield (result := step(plan, typed[trust.dtype], batch.pieces, trust, state))
-            if math.prod(plan.shape) > _batches.SMALL_LEAF and not _sharding.is_spread(batch):
-                never = jax.tree.leaves(result)[-1].sum() < 0
+            if _batches.is_large(plan) and not _sharding.is_spread(batch):
+                last = jax.tree.leaves(result)[-1]
 
     def observed(states: list[list[MatrixState]]) -> list[list[MatrixState]]:
         wholes = _when(due.refresh, refresh.refreshed, list(map(_batches.joined, states)))
-        return list(map(_batches.cut_like, states, in_turn(twins.observed, wholes)))
+        return list(map(_batches.cut_like, states, in_turn(each_batch.observed, wholes)))
 
     # The update's only branch but for the one inside it, and so a GPU's only wait in most steps.
     states = _when(due.observation, observed, [batch.states for batch in batches])
-    results = in_turn(twins.stepped, list(map(_batches.joined, states)))
+    results = in_turn(each_batch.stepped, list(map(_batches.joined, states)))
     return [
         _Matrices(pieces, batch.trust, measures, own)
         for batch, (pieces, measures), own in zip(batches, results, states, strict=True)

@@ -1,5 +1,6 @@
 """The mathematics of `nrmsprop_soap`."""
 
+import re
 from functools import partial
 
 import chex
@@ -205,17 +206,38 @@ def test_a_whole_tree_has_two_nested_branches_and_one_factorisation_for_each_ran
     params = [jnp.ones(shape) for shape in [(11, 9), (9, 12), (3, 13, 7), (3, 8)]]
     optimizer = scale_by_nrmsprop_soap(**NARROW)
     program = str(jax.make_jaxpr(optimizer.update)(params, optimizer.init(params)))
-    assert (program.count(" while["), program.count(" cond["), program.count("cholesky")) == (
-        2,
-        0,
-        1,
-    )
+    choices = program.count(" cond[") - program.count("platform_index[")
+    assert (program.count(" while["), choices, program.count("cholesky")) == (2, 0, 1)
 
 
 def test_each_factorisation_waits_for_the_last_as_two_at_once_can_hang_a_cpu(monkeypatch):
     monkeypatch.setattr(refresh, "_inverse_factor", jnp.negative)
+    monkeypatch.setattr(refresh, "after", lambda earlier, x: 2 * earlier * x)
     first, second = refresh._inverse_factors([jnp.ones((2, 3, 3)), jnp.ones((2, 4, 4))])
-    assert (first.max(), abs(second).max()) == (-1, 0)
+    assert (first.max(), second.max()) == (-1, 2)
+
+
+@pytest.mark.parametrize("kept", [1, 5, 80])
+@pytest.mark.parametrize("invert", [refresh._by_blocks, refresh._solved], ids=["cpu", "gpu"])
+def test_a_factor_is_inverted_on_each_platform(invert, kept):
+    tall = np.asarray(normal((4 * kept, kept), 2), np.float64)
+    lower = np.linalg.cholesky(tall.mT @ tall)
+    with jax.enable_x64():
+        np.testing.assert_allclose(jax.jit(invert)(lower), np.linalg.inv(lower), atol=1e-12)
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="It is about XLA's CPU buffers.")
+def test_a_cpu_works_on_few_large_leaves_at_once_and_copies_none():
+    optimizer, params = nrmsprop_auto(100), [jax.ShapeDtypeStruct((4096, 768), jnp.float32)] * 4
+
+    def step(params, state, gradient):
+        update, state = optimizer.update(gradient, state, params)
+        return optax.apply_updates(params, update), state
+
+    state = jax.eval_shape(optimizer.init, params)
+    compiled = jax.jit(step, donate_argnums=(0, 1)).lower(params, state, params).compile()
+    assert not re.findall(r"\[4096,768\]\S* copy\(", compiled.as_text().partition("\nENTRY")[2])
+    assert compiled.memory_analysis().temp_size_in_bytes < 4 * 4096 * 768 * len(params)
 
 
 def test_an_ensemble_refreshes_only_when_it_is_due(monkeypatch):

@@ -71,6 +71,8 @@ def test_three_axes_are_a_stack_unless_the_first_is_the_longest():
         ((768, 8), {"rank": 64}, "leading 8, columns: whole"),
         ((768, 512), {"rank": 256}, "leading 256, columns: leading 256"),
         ((768, 512), {"max_side": 16}, "leading 16, columns: leading 16"),
+        ((50000, 768), {}, "leading 32, columns: leading 128"),
+        ((50000, 768), {"rank": 64}, "leading 64, columns: leading 64"),
         ((768, 200), {"rank": 256}, "leading 200, columns: whole"),
     ],
 )
@@ -124,6 +126,7 @@ def test_batching_changes_no_result(make, monkeypatch):
         for small, largest in [(60, 180), (0, 180), (0, 120)]:
             monkeypatch.setattr(_batches, "SMALL_LEAF", small)
             monkeypatch.setattr(_batches, "LARGEST_BATCH", largest)
+            monkeypatch.setattr(_batches, "LARGEST_ON_CPU", largest)
             jax.clear_caches()
             optimizer = make()
             state = optimizer.init(params)

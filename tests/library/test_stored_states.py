@@ -4,6 +4,7 @@ import pickle
 
 import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 import orbax.checkpoint as ocp
@@ -128,6 +129,20 @@ def test_an_upgraded_soap_state_keeps_its_moments_and_trains_on(version, name):
         updates, state = update(params, state, params)
         params = optax.apply_updates(params, updates)
     assert optax.tree.norm(params) < 0.2 * optax.tree.norm(start)
+
+
+def test_a_table_of_format_3_keeps_the_leading_directions_of_its_long_side():
+    params = jnp.ones((4640, 144))
+    old = jax.tree.map(
+        lambda x: np.arange(x.size, dtype=x.dtype).reshape(x.shape),
+        jax.eval_shape(nrmsprop_soap(rank=48).init, params),
+    )
+    new = upgrade_soap_state(old, nrmsprop_soap().init(params))
+    before, after = old[0].moments.nu, new[0].moments.nu
+    rows = before.rows._replace(
+        basis=before.rows.basis[..., :32], image=before.rows.image[..., :32]
+    )
+    chex.assert_trees_all_equal(after, before._replace(rows=rows))
 
 
 def test_the_upgrade_keeps_the_rest_of_a_chain_and_refuses_other_parameters():

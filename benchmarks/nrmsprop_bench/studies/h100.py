@@ -6,6 +6,7 @@ import mmap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -40,7 +41,9 @@ class H100:
         settings = {"versions": digests.versions()}
         folder = output.folder_for(self.out, settings, "h100")
         with output.claimed(folder, "h100", settings):
-            files.write_json(folder / output.COUNTS, _counted(card))
+            # The optimizers size their batches of leaves for the default backend.
+            with mock.patch("jax.default_backend", return_value="gpu"):
+                files.write_json(folder / output.COUNTS, _counted(card))
             report.write(folder)
 
 
