@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from nrmsprop_optax import _sharding
+from nrmsprop_optax import _cpu, _sharding
 from nrmsprop_optax._plan import LeafPlan
 
 SMALL_LEAF = 2**16  # Values. Copying so few takes a GPU less time than starting a kernel.
@@ -61,14 +61,21 @@ def batched(
     plan: Sequence[LeafPlan], rows: Sequence[Any], labels: Sequence[Hashable] = ()
 ) -> list[Batch]:
     """Leaves are of one kind if their plans, their labels and the types in their rows are equal."""
-    largest = LARGEST_ON_CPU if jax.default_backend() == "cpu" else LARGEST_BATCH
-    if _sharding.mesh_of(rows) is not None:
-        largest = 0  # Twins may be sharded differently, and joining them would gather them.
+    on_mesh = _sharding.mesh_of(rows) is not None
+
+    def most_leaves(leaf: LeafPlan) -> int:
+        if on_mesh:  # Twins may be sharded differently, and joining them would gather them.
+            return 1
+        is_costly = is_large(leaf) and jax.default_backend() == "cpu"
+        return max(
+            (LARGEST_ON_CPU if is_costly else LARGEST_BATCH) // max(math.prod(leaf.shape), 1), 1
+        )
+
     types = [tuple(map(kind, jax.tree.leaves(row))) for row in rows]
     return [
         Batch(plan[leaves[0]], tuple(leaves[start : start + most]))
         for leaves in twins(itertools.zip_longest(plan, types, labels))
-        if (most := max(largest // max(math.prod(plan[leaves[0]].shape), 1), 1))
+        if (most := most_leaves(plan[leaves[0]]))
         for start in range(0, len(leaves), most)
     ]
 
@@ -135,8 +142,7 @@ def _unstacked(stack: Any) -> list[Any]:
     places = {n: (pack, at) for pack, own in enumerate(groups) for at, n in enumerate(own)}
     where = tuple((*places[n], x.dtype) for n, x in enumerate(arrays))
     # Rows that the compiler cannot see let all the slices of one size share their code.
-    rows = jax.lax.optimization_barrier(list(range(count)))
-    return [structure.unflatten(_row(packs, row, where)) for row in rows]
+    return [structure.unflatten(_row(packs, row, where)) for row in _cpu.hidden_range(count)]
 
 
 @functools.partial(jax.jit, static_argnums=2)

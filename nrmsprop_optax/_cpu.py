@@ -20,6 +20,20 @@ def after(earlier: jax.Array, x: jax.Array) -> jax.Array:
     return jnp.where((total < 0) & (total > 0), 0, x)
 
 
+def hidden_range(count: int) -> list[jax.Array]:
+    """0 to count - 1, which no kernel takes as constants. A CPU may fuse through a barrier."""
+
+    def behind_a_barrier() -> Any:
+        return jax.lax.optimization_barrier(list(np.arange(count, dtype=np.int32)))
+
+    def from_a_branch() -> Any:
+        is_taken = jax.lax.optimization_barrier(True)
+        return jax.lax.cond(is_taken, behind_a_barrier, lambda: [np.int32(0)] * count)
+
+    rows: list[jax.Array] = jax.lax.platform_dependent(cpu=from_a_branch, default=behind_a_barrier)
+    return rows
+
+
 def sums(terms: Sequence[jax.Array], axes: Sequence[int]) -> list[jax.Array]:
     """Of each term. A CPU may write a term out before it sums it, but not in a joint reduction."""
 

@@ -226,7 +226,10 @@ def test_a_factor_is_inverted_on_each_platform(invert, kept):
         np.testing.assert_allclose(jax.jit(invert)(lower), np.linalg.inv(lower), atol=1e-12)
 
 
-@pytest.mark.skipif(jax.default_backend() != "cpu", reason="It is about XLA's CPU buffers.")
+@pytest.mark.skipif(
+    jax.default_backend() != "cpu" or jax.__version_info__ < (0, 10),
+    reason="It is about XLA's CPU buffers. The oldest JAX still copies one array for each leaf.",
+)
 def test_a_cpu_works_on_few_large_leaves_at_once_and_copies_none():
     optimizer, params = nrmsprop_auto(100), [jax.ShapeDtypeStruct((4096, 768), jnp.float32)] * 4
 
@@ -274,3 +277,13 @@ def test_a_traced_size_names_the_fix(size):
     injected = optax.inject_hyperparams(nrmsprop_soap, ["max_side"] * len(size))(**size)
     with pytest.raises(ValueError, match=f"{next(iter(size), 'max_side')} .*static_args"):
         jax.jit(injected.init)(jnp.ones((2, 2)))
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="It is about XLA's CPU kernels.")
+def test_twins_are_cut_apart_by_one_kernel_and_not_by_one_each():
+    optimizer, params = scale_by_nrmsprop_soap(), [jax.ShapeDtypeStruct((5,), jnp.float32)] * 7
+    state = jax.eval_shape(optimizer.init, params)
+    text = jax.jit(optimizer.update).lower(params, state).compile().as_text()
+    kernels = [x for x in text.partition("\nENTRY")[0].split("\n\n") if "dynamic-slice(" in x]
+    assert kernels
+    assert all(re.search(r"s32\[\] parameter", kernel) for kernel in kernels)
