@@ -22,7 +22,7 @@ from nrmsprop_optax._soap.optimizer import nrmsprop_soap, scale_by_nrmsprop_soap
 from nrmsprop_optax._soap.side import Side
 from nrmsprop_optax._soap.state import NRMSPropSoapState
 
-__version__ = "0.4.0.dev0"
+__version__ = "0.4.0.dev1"
 
 __all__ = [
     "AutoStepLengthState",

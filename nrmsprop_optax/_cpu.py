@@ -1,4 +1,4 @@
-"""Forms of an operation that spare a CPU large temporary arrays, which it maps at every step."""
+"""Forms of an operation that spare a CPU compile time, or temporary arrays to map at every step."""
 
 import math
 from collections.abc import Sequence

@@ -189,6 +189,24 @@ def test_a_change_to_one_number_of_a_large_constant_is_seen():
         compared(with_weights(2), steps=1)
 
 
+def test_only_what_a_jitted_helper_computes_counts_and_not_how_jax_shares_or_names_it():
+    def halved(x):
+        return x / 2
+
+    def with_helpers(first, second):
+        helpers = optax.stateless(lambda updates, _: first(second(updates)))
+        return {"mine": lambda rate: optax.chain(helpers, optax.sgd(rate))}
+
+    def each(function):
+        return jax.jit(lambda tree: jax.tree.map(function, tree))
+
+    shared = each(halved)
+    first = compared(toy.line(), with_helpers(shared, shared), steps=1)
+    assert compared(toy.line(), with_helpers(each(halved), each(halved)), steps=1) == first
+    with pytest.raises(UserError, match="optimizer mine has changed"):
+        compared(toy.line(), with_helpers(shared, each(lambda x: x / 3)), steps=1)
+
+
 def test_an_upgrade_keeps_the_runs_and_later_changes_are_still_seen(monkeypatch, capsys):
     first = compared(toy.line(), sgd_with(0.5))
     program = digests._program

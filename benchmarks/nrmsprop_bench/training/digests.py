@@ -1,6 +1,8 @@
 """Digests of what a workload and an optimizer compute. Tracing them also finds their mistakes."""
 
+import functools
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from importlib import metadata
 from typing import Any
@@ -21,6 +23,9 @@ from nrmsprop_bench.workload import DEVICE_AXIS
 _SMALL_BYTES = 32
 _SOME_STEPS = 1000
 _TRACERS = ("nrmsprop-optax", "jax", "optax", "flax")
+_SYMBOL = r'@("[^"]*"|[\w.$]+)'
+_FUNCTION = re.compile(rf"^  func\.func \w+ {_SYMBOL}(.*?)^  }}", re.MULTILINE | re.DOTALL)
+_CALLEE = re.compile(f"(?<!custom_call ){_SYMBOL}")
 
 
 def versions() -> str:
@@ -86,10 +91,21 @@ def _program(function: Callable[..., Any], *arguments: Any) -> str:
         return on_one_device()
 
     traced = jax.jit(program).trace(*arguments)
-    text: str = traced.lower(lowering_platforms=("cpu",)).as_text()
+    text = _without_names(traced.lower(lowering_platforms=("cpu",)).as_text())
     # JAX passes large constants as arguments, which leaves their values out of the text.
     constants = map(np.asarray, Packing.pack(list(_constants(traced.jaxpr))))
     return text + "".join(_content(x) for x in constants if x.nbytes > _SMALL_BYTES)
+
+
+def _without_names(module: str) -> str:
+    """Each function goes by its digest. JAX numbers and repeats them by what its caches hold."""
+    bodies = dict(_FUNCTION.findall(module))
+
+    @functools.cache
+    def of(name: str) -> str:
+        return _digest([_CALLEE.sub(lambda x: of(x[1]) if x[1] in bodies else x[0], bodies[name])])
+
+    return of("main")
 
 
 def _content(array: Any) -> str:
