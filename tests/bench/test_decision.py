@@ -231,6 +231,15 @@ def test_the_advice_opens_the_report_and_owns_up_to_a_loss_in_time(capsys):
     assert opening.endswith("Its state is 0 bytes, and it needed no search.")
 
 
+def test_an_optimizer_that_joins_alone_keeps_the_step_times_of_the_others():
+    job = JOB | {"seeds": [0], "trials": 1, "short": []}
+    tune(toy.line(), ["sgd", "adam"], **job)
+    times = Tuned.read(Path("out")).step_seconds
+    tune(toy.line(), ["rmsprop"], **job)
+    assert Tuned.read(Path("out")).step_seconds == times
+    assert list(times) == ["sgd", "adam"]
+
+
 def opening():
     return Path("out/report.md").read_text("utf-8").split("\n\n")[1:]
 

@@ -14,10 +14,14 @@ _MOST_TURNS = 10
 
 
 def measure_once(folder: Path, runs: Sequence[Run]) -> None:
-    """Times from different hours do not compare, so a new optimizer has all measured again."""
+    """Times from different hours do not compare, so a new optimizer has all measured again.
+
+    One that comes alone has nothing to be compared with, and leaves the stored times as they are.
+    """
     path = folder / output.STEP_SECONDS
     timed = [[run.config.optimizer, run.config.form] for run in runs]
-    if not runs or (path.exists() and all(x in files.read_json(path)["timed"] for x in timed)):
+    stored = files.read_json(path)["timed"] if path.exists() else []
+    if all(x in stored for x in timed) or (stored and len(runs) == 1):
         return
     console.say("Timing the steps in turns")
     count = min(_STEPS_A_TURN, runs[0].total_steps)
