@@ -13,13 +13,13 @@ from nrmsprop_bench.workloads.named import SUITE
 
 from . import tables
 from .suite import FEW_SEEDS, loaded
-from .tables import AUTO, ENDLESS
+from .tables import AUTO, ENDLESS, FINE_TUNES
 
 PARTS = {"A quarter": 4, "A half": 2, "The whole": 1}
 
 
 def main(
-    workloads: Sequence[str] = tuple(SUITE),
+    workloads: Sequence[str] = (*SUITE, *FINE_TUNES),
     data_dir: Path | None = None,
     out: Path = Path("results/suite"),
 ) -> None:
@@ -27,7 +27,8 @@ def main(
     out = out.expanduser()
     for name, workload in loaded(workloads, data_dir):
         assert workload.steps
-        short = [workload.steps // n for n in PARTS.values() if n > 1]
+        # Runs on pretrained weights are long, so they get only the last end.
+        short = [workload.steps // n for n in PARTS.values() if n > 1 and name in SUITE]
         seeds = range(10) if name == "physics" else FEW_SEEDS  # There they differ by a half.
         # One run with no end is scored at each quarter, so it needs no shorter ones.
         for optimizer, lengths in {ENDLESS: [], AUTO: short}.items():

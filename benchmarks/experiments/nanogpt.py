@@ -17,6 +17,8 @@ from nrmsprop_bench.report.document import Table
 from nrmsprop_bench.report.statistics import MISSING
 from nrmsprop_bench.workloads.language import workload as language
 
+from .suite import FEW_SEEDS
+
 TARGET = 1.88
 OPTIMIZERS = ("nadamw", "muon", "soap")
 AUTO = "nrmsprop_auto"
@@ -95,7 +97,8 @@ def main(data_dir: Path | None = None, out: Path = Path("results/nanogpt")) -> N
         OPTIMIZERS,
         steps=SEARCH_STEPS,
         weight_decay=0.1,
-        seeds=(),
+        seeds=FEW_SEEDS,
+        short=(),
         score_every=SEARCH_STEPS,
         out=out / "search",
     )

@@ -18,7 +18,7 @@ FEW_SEEDS = (0, 1, 2)
 def rivals(name: str) -> list[str]:
     """Runs on pretrained weights or of many passes are long, so they get fewer."""
     if name in PRETRAINED:
-        return ["adamw"] if name in MANY_PASSES else ["muon", "adamw", "prodigy"]
+        return ["muon", "adamw", *[SCHEDULE_FREE, "prodigy"] * (name not in MANY_PASSES)]
     if name in MANY_PASSES:
         return ["muon", "nadamw"]
     cheap = [PLAIN_SOAP, "nrmspropw", "rmsprop"]

@@ -18,7 +18,8 @@ Studies = Mapping[str, Tuned]
 
 AUTO, ENDLESS = "nrmsprop_auto", "nrmsprop_auto(steps=None)"
 PLAIN_SOAP, SCHEDULE_FREE = "soap(max_side=1024)", "schedule_free_adamw"
-WORKLOADS = (*SUITE, "adapters", "fine_tune", *MANY_PASSES)
+FINE_TUNES = ("adapters", "fine_tune")
+WORKLOADS = (*SUITE, *FINE_TUNES, *MANY_PASSES)
 HELD_OUT = ("cnn", "resnet", "large_batch", "characters_20_passes", "resnet_30_passes")
 _TITLES = {
     AUTO: "Ours",
